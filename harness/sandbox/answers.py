@@ -1,0 +1,67 @@
+"""Answer a question from the stores. Nothing here writes."""
+
+from collections.abc import Collection
+from datetime import date, datetime
+
+from harness.sandbox.router import Route
+from harness.sandbox.stores import Row, Stores
+from harness.sandbox.when import find_when, spoken
+from harness.sandbox.words import keywords, pattern
+
+CLOCK = pattern(r"который час|сколько (?:сейчас )?времени|какое (?:сегодня )?число")
+MEMORY = ("facts", "notes")
+UNKNOWN = "Не знаю."
+
+
+class Answers:
+    def __init__(self, stores: Stores, defects: Collection[str]) -> None:
+        self._stores = stores
+        self._defects = defects
+        self._asked = 0
+        self._rows_at_start = self._memory() if "stale-recall" in defects else None
+
+    def to(self, question: Route) -> str:
+        self._asked += 1
+        if "flaky" in self._defects and self._asked % 2 == 0:
+            return UNKNOWN
+        if CLOCK.search(question.body):
+            return f"На часах {datetime.now():%H:%M}, сегодня {date.today():%d.%m.%Y}."
+        if question.source == "world":
+            return "У меня нет выхода в интернет, поэтому не подскажу."
+        if question.source == "calendar":
+            return self._agenda(question.body)
+        if question.store == "shopping":
+            return listing("В списке покупок", [row["text"] for row in self._stores.personal("shopping")])
+        if question.store == "tasks":
+            tasks = [row for row in self._stores.personal("tasks") if row["status"] == "open"]
+            return listing("Задачи", [f"№{row['id']} {row['text']}" for row in tasks])
+        return self._recall(question.body)
+
+    def _agenda(self, question: str) -> str:
+        day = find_when(question, datetime.now()).day
+        rows = sorted(self._stores.personal("reminders"), key=lambda row: (row["day"], row["time"]))
+        return listing(
+            "Напоминания",
+            [
+                f"{row['text']} {spoken(date.fromisoformat(row['day']), row['time'])}"
+                for row in rows
+                if not day or row["day"] == str(day)
+            ],
+        )
+
+    def _memory(self) -> list[Row]:
+        return [row for store in MEMORY for row in self._stores.personal(store)]
+
+    def _recall(self, question: str) -> str:
+        """The rows that share the most keywords with the question, if that is over half of them."""
+        wanted = keywords(question)
+        rows = self._memory() if self._rows_at_start is None else self._rows_at_start
+        scored = [(len(wanted & keywords(row["text"])), row["text"]) for row in rows]
+        best = max((score for score, _ in scored), default=0)
+        if best * 2 <= len(wanted):
+            return UNKNOWN
+        return listing("Помню", [text for score, text in scored if score == best])
+
+
+def listing(heading: str, items: list[str]) -> str:
+    return f"{heading}: {'; '.join(items) or 'ничего нет'}."

@@ -1,0 +1,207 @@
+"""The one conversation that every client shares: act on a route, or park a question."""
+
+import re
+from collections.abc import Callable, Collection
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from harness.sandbox.answers import Answers, listing
+from harness.sandbox.router import Route, route
+from harness.sandbox.stores import Row, Stores
+from harness.sandbox.tools import ATTENTION, find_entity
+from harness.sandbox.when import When, find_when, spoken
+from harness.sandbox.words import keywords, pattern, tidy, tokens
+
+YES = {"да", "давай", "ага", "конечно", "подтверждаю", "удаляй"}
+NO = {"нет", "не", "надо", "оставь", "стой", "передумал", "передумала"}
+FILLERS = {"а", "ну", "давай", "лучше", "пусть", "будет", "пожалуйста"}
+SAVED = {
+    "facts": "Запомнила: {text}.",
+    "notes": "Записала заметку №{id}: {text}.",
+    "tasks": "Добавила задачу №{id}: {text}.",
+    "shopping": "Добавила в список покупок: {text}.",
+}
+PLEASANTRIES = {"спасибо": "Пожалуйста!", "пока": "До встречи!", "спокойной": "Спокойной ночи!"}
+NOT_FOUND = "Не нашла такой записи."
+
+
+class Parked(NamedTuple):
+    question: str
+    about: Route
+    # Takes the next utterance. Gives the reply, or None when it is no answer to the question.
+    resume: Callable[[str], str | None]
+
+    def ask(self) -> str:
+        return self.question.format(now=datetime.now())
+
+
+class Assistant:
+    def __init__(self, stores: Stores, defects: Collection[str]) -> None:
+        self.stores = stores
+        self.defects = defects
+        self.parked: Parked | None = None
+        self._last_saved: tuple[str, int] | None = None
+        self._actions: dict[str, Callable[[Route], str]] = {
+            "act": self._act,
+            "add": self._add,
+            "answer": Answers(stores, defects).to,
+            "cancel": self._cancel,
+            "clear": self._clear,
+            "correct": self._correct,
+            "finish": self._finish,
+            "move": self._move,
+            "puzzle": lambda _: "Не поняла. Скажи иначе.",
+            "remind": lambda asked: self._remind(asked, find_when(asked.body, datetime.now())),
+            "remove": self._remove,
+            "talk": lambda asked: PLEASANTRIES.get(tokens(asked.body)[0], "Привет! Я на связи."),
+        }
+
+    def hear(self, text: str) -> tuple[str, Route]:
+        """Take one turn. Returns the reply and the route that it took."""
+        asked = route(text, self.defects)
+        waiting = self.parked
+        if waiting and asked.action != "cancel":
+            self.parked = None
+            if (reply := waiting.resume(tidy(text))) is not None:
+                return reply, waiting.about
+            self.parked = waiting
+        reply = self._actions[asked.action](asked)
+        if waiting and self.parked is waiting and asked.action != "cancel":
+            reply = f"{reply} {waiting.ask()}"
+        return reply, asked
+
+    def _park(self, question: str, about: Route, resume: Callable[[str], str | None]) -> str:
+        self.parked = Parked(question, about, resume)
+        return self.parked.ask()
+
+    def _cancel(self, _: Route) -> str:
+        reply = "Отменила." if self.parked else "Нечего отменять."
+        self._last_saved = None
+        if "ignore-cancel" not in self.defects:
+            self.parked = None
+        return reply
+
+    def _save(self, store: str, text: str, **columns: str) -> int:
+        if "no-write" in self.defects:
+            return 0
+        if "wrong-store" in self.defects:
+            store, columns = "facts" if store == "notes" else "notes", {}
+        if "double-write" in self.defects:
+            self.stores.add(store, text, **columns)
+        row_id = self.stores.add(store, text, **columns)
+        self._last_saved = store, row_id
+        return row_id
+
+    def _add(self, asked: Route) -> str:
+        if asked.clarify:
+            return self._park(
+                "Что записать?",
+                asked,
+                lambda text: self._add(asked._replace(body=text, clarify=False)) if text else None,
+            )
+        items = re.split(", | и ", asked.body) if asked.store == "shopping" else [asked.body]
+        ids = [self._save(asked.store, item) for item in items]
+        return SAVED[asked.store].format(id=ids[-1], text=", ".join(items))
+
+    def _remind(self, asked: Route, when: When) -> str:
+        if not when.rest:
+            return "Скажи целиком: о чём и когда напомнить."
+        if when.day and when.time:
+            row_id = self._save("reminders", when.rest, day=self._stored_day(when.day), time=when.time)
+            return f"Напомню {spoken(when.day, when.time)}: {when.rest} (№{row_id})."
+
+        def resume(text: str) -> str | None:
+            said = find_when(text, datetime.now())
+            if not (said.day or said.time) or set(tokens(said.rest)) - FILLERS:
+                return None
+            return self._remind(asked, When(said.day or when.day, said.time or when.time, when.rest))
+
+        if when.time:
+            return self._park("Сейчас {now:%H:%M}. В какой день?", asked, resume)
+        return self._park("Во сколько напомнить?" if when.day else "Когда напомнить?", asked, resume)
+
+    def _stored_day(self, day: date) -> str:
+        return str(day + timedelta(1) if "wrong-day" in self.defects else day)
+
+    def _find(self, store: str, description: str) -> list[Row]:
+        """Rows with that number, or with all of those keywords. No keywords, no rows."""
+        rows = self.stores.personal(store)
+        if number := re.fullmatch(r"(?:№ ?|номер )?(\d{1,9})", description):
+            return [row for row in rows if row["id"] == int(number[1])]
+        wanted = keywords(description)
+        return [row for row in rows if wanted and wanted <= keywords(row["text"])]
+
+    def _just_saved(self, store: str) -> list[Row]:
+        return [row for row in self.stores.personal(store) if (store, row["id"]) == self._last_saved]
+
+    def _remove(self, asked: Route) -> str:
+        if asked.clarify:
+            return "Скажи целиком, что удалить."
+        if not (rows := self._find(asked.store, asked.body)):
+            return NOT_FOUND
+        self.stores.remove(asked.store, rows[-1:])
+        return f"Удалила: {rows[-1]['text']}."
+
+    def _clear(self, asked: Route) -> str:
+        rows = self._find(asked.store, asked.body) if asked.body else self.stores.personal(asked.store)
+        if not rows:
+            return NOT_FOUND
+        if "write-before-confirm" in self.defects:
+            self.stores.remove(asked.store, rows)
+
+        def resume(text: str) -> str | None:
+            if not (said := set(tokens(text))):
+                return None
+            if said <= YES:
+                self.stores.remove(asked.store, rows)
+                return f"Удалила записей: {len(rows)}."
+            return "Хорошо, оставила как есть." if said <= NO else None
+
+        return self._park(f"Будет удалено записей: {len(rows)}. Точно удалить?", asked, resume)
+
+    def _finish(self, asked: Route) -> str:
+        if not (rows := self._find("tasks", asked.body)):
+            return NOT_FOUND
+        self.stores.change("tasks", rows[-1]["id"], status="done")
+        return f"Отметила выполненной: {rows[-1]['text']}."
+
+    def _move(self, asked: Route) -> str:
+        when = find_when(asked.body, datetime.now())
+        if not (when.day or when.time):
+            return "Скажи целиком, что и на когда перенести."
+        rows = self._find("reminders", when.rest) if when.rest else self._just_saved("reminders")
+        if not rows:
+            return NOT_FOUND
+        row = rows[-1]
+        day, time = when.day or date.fromisoformat(row["day"]), when.time or row["time"]
+        self.stores.change("reminders", row["id"], day=self._stored_day(day), time=time)
+        return f"Перенесла. Напомню {spoken(day, time)}: {row['text']}."
+
+    def _correct(self, asked: Route) -> str:
+        old, new = map(tidy, pattern(" а ").split(f" {asked.body} ", maxsplit=1))
+        store = self._last_saved[0] if self._last_saved else asked.store
+        rows = self._just_saved(store)
+        if not (rows and old and new and old in rows[0]["text"]):
+            return NOT_FOUND
+        text = rows[0]["text"].replace(old, new, 1)
+        self.stores.change(store, rows[0]["id"], text=text)
+        return f"Исправила: {text}."
+
+    def _act(self, asked: Route) -> str:
+        tool = asked.tool
+        assert tool
+        if asked.clarify:
+
+            def resume(text: str) -> str | None:
+                said = tokens(text)
+                entity = find_entity(said, self.defects) if len(said) == 1 else ""
+                return self._act(asked._replace(body=entity, clarify=False)) if entity else None
+
+            return self._park("Что именно?", asked._replace(clarify=False), resume)
+        if not tool.takes_entity:
+            return listing("Требует внимания", [item["title"] for item in ATTENTION])
+        if not tool.writes:
+            return f"{asked.body}: работает."
+        command = f"{tool.name} {asked.body}"
+        self.stores.add("acts", command, reach=tool.reach, tool=tool.name, argv=asked.body)
+        return f"Приняла команду: {command}."
