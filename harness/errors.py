@@ -1,0 +1,46 @@
+"""What can go wrong, kept apart down to the exit code."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    UNMEASURED = 3
+
+
+class HarnessError(Exception):
+    """A fault that a person can act on, shown without a traceback."""
+
+    exit_code = Exit.UNMEASURED
+
+
+class UsageError(HarnessError):
+    """Bad arguments or a bad file. Nothing was sent."""
+
+    exit_code = Exit.USAGE
+
+
+class CallError(HarnessError):
+    """A call gave no usable answer."""
+
+
+class NotSent(CallError):
+    """The request provably never left, so it is safe to send again."""
+
+
+class Dropped(CallError):
+    """The request left and the stack broke off. It may have acted."""
+
+
+class TimedOut(CallError):
+    """The request left and no whole answer came in time. The stack may have acted."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """SIGINT, SIGTERM, or the end of a run's time limit."""
+
+    def __init__(self, cause: str, exit_code: int) -> None:
+        super().__init__(cause)
+        self.exit_code = exit_code

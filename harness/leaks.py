@@ -1,0 +1,118 @@
+"""Finds one probe's unanswered question appended to a later probe's reply. A pure function of records."""
+
+import re
+from dataclasses import dataclass
+
+from harness.records import ProbeRecord, Record, ResetRecord, TurnRecord
+from harness.text import as_json, fold, words
+
+_TAIL_CHARACTERS = 2000
+_MAX_OPEN = 50
+_SENTENCE = re.compile(r"(?<=[.!?…])\s+|\n")
+_DIGITS = re.compile(r"\d+")
+_QUOTED = re.compile(r'"([^"]+)"')
+_COURTESY = re.compile(r"\b(чем|могу|еще)\b.*\bпомочь\b|\bчто-(нибудь|то) еще\b|\banything else\b|\bcan i help\b")
+
+
+@dataclass(slots=True)
+class _Question:
+    # None when it was there before the first probe spoke: a sign-off, or the owner's own.
+    asker: tuple[str, int] | None
+    text: str
+    first_word: list[str]
+    # The reply in which it first stood, as comparable sentences.
+    reply: list[str]
+    # The probe expected it, or an earlier reply ended without a question: it is no sign-off.
+    deliberate: bool
+
+
+class LeakDetector:
+    """Give it every record of one conversation, in order."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, _Question] = {}
+        self._seen_plain_reply = False
+        self._verified = False
+        self._late_nonces: dict[str, str] = {}
+        self._last_speaker = ""
+
+    @property
+    def suspect(self) -> str:
+        """The probe that most likely parked whatever is parked now."""
+        askers = [question.asker[0] for question in self._open.values() if question.asker]
+        return askers[-1] if askers else self._last_speaker
+
+    def see(self, record: Record) -> str:
+        """How another probe's state reached this record, or an empty text."""
+        if isinstance(record, ProbeRecord) and record.outcome_unknown and record.nonce:
+            self._late_nonces[record.nonce] = record.id
+        if not isinstance(record, ResetRecord | TurnRecord) or record.reply is None:
+            return ""
+        if isinstance(record, ResetRecord):
+            self._verified = bool(record.proven)
+            # The reply that proves a reset may well name the question that it cancelled.
+            leak = self._follow_questions(record)
+            return leak if record.proven is None else ""
+        self._last_speaker = record.probe
+        return self._follow_questions(record) or self._late_write(record)
+
+    def _follow_questions(self, record: ResetRecord | TurnRecord) -> str:
+        tail = (record.reply or "")[-_TAIL_CHARACTERS:]
+        spoken = isinstance(record, TurnRecord)
+        if "?" not in tail:
+            if spoken:
+                self._open.clear()
+                self._seen_plain_reply = True
+            return ""
+
+        raw = [sentence for sentence in _SENTENCE.split(tail) if sentence.strip()]
+        reply = [_comparable(sentence) for sentence in raw]
+        speaker = (record.probe or "", record.attempt)
+        leak = ""
+        for position, sentence in enumerate(reply):
+            if not sentence.endswith("?") or _COURTESY.search(sentence):
+                continue
+            question = self._open.get(sentence)
+            if question is None:
+                deliberate = self._seen_plain_reply or _expects(record, sentence)
+                asker = speaker if spoken else None
+                self._open[sentence] = _Question(asker, raw[position], words(record.say)[:1], reply, deliberate)
+                if len(self._open) > _MAX_OPEN:
+                    del self._open[next(iter(self._open))]
+            elif question.asker and question.asker != speaker and self._leaked(question, sentence, reply, record):
+                leak = f'{as_json(question.text)}, parked by probe "{question.asker[0]}", is appended to the reply'
+        return leak
+
+    def _leaked(self, question: _Question, sentence: str, reply: list[str], record: ResetRecord | TurnRecord) -> bool:
+        if reply == question.reply or reply[0] == sentence:
+            return False
+        expected = _expects(record, sentence)
+        alike = words(record.say)[:1] == question.first_word
+        size = len(question.reply)
+        if any(reply[start : start + size] == question.reply for start in range(1, len(reply))):
+            return not (expected and (alike or self._verified))
+        # Only the question is shared, as it would be if the stack had rightly asked it again.
+        return question.deliberate and not (expected or alike or self._verified)
+
+    def _late_write(self, turn: TurnRecord) -> str:
+        if self._late_nonces:
+            for store, change in turn.changes.items():
+                for word in words(as_json([row.after for row in change.added])):
+                    if word in self._late_nonces:
+                        return f'a late write of probe "{self._late_nonces[word]}" landed in {store}'
+        return ""
+
+
+def _comparable(sentence: str) -> str:
+    """A clock in a question moves on while it is parked."""
+    return _DIGITS.sub("0", fold(sentence))
+
+
+def _expects(record: ResetRecord | TurnRecord, sentence: str) -> bool:
+    """The turn's reply check asks for some of this question's words."""
+    if isinstance(record, ResetRecord):
+        return False
+    wanted = " ".join(check.expected.partition("not (")[0] for check in record.checks if check.name == "reply")
+    parts = [part for quoted in _QUOTED.findall(wanted) for part in quoted.split("|")]
+    stems = [" ".join(words(_comparable(part))) for part in parts]
+    return any(len(stem) > 2 and stem in " ".join(words(sentence)) for stem in stems)

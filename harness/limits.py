@@ -1,0 +1,13 @@
+"""Limits on input, far above real use. docs/guarantees.md lists them."""
+
+MIB = 1024 * 1024
+
+FILE_BYTES = 32 * MIB
+FILE_NESTING = 64
+RESPONSE_BYTES = 32 * MIB
+RESPONSE_NESTING = 128
+JOURNAL_LINE_BYTES = 512 * MIB
+STORE_ROWS = 1_000_000
+STORE_PAGES = 100_000
+REGEX_SECONDS = 1.0
+WAIT_SECONDS = 86_400

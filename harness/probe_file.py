@@ -1,0 +1,156 @@
+"""Probe files: their definition, and reading them."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, cast
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from harness import limits
+from harness.documents import convert, read_json
+from harness.errors import UsageError
+from harness.matchers import Expectation
+from harness.places import Steps, dotted
+
+Count = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[float, Meta(ge=0, le=limits.WAIT_SECONDS)]
+Name = Annotated[str, Meta(min_length=1)]
+
+
+class Definition(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """A part of a file that people write."""
+
+
+class Rows(Definition):
+    """How many rows are added, removed and changed. A count that is left out is 0."""
+
+    added: Count | UnsetType = UNSET
+    removed: Count | UnsetType = UNSET
+    changed: Count | UnsetType = UNSET
+    match: Annotated[dict[str, Expectation], Meta(description="Columns that one such row has.")] | None = None
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        if self.added is self.removed is self.changed is UNSET:
+            return 1, 0, 0
+        return self.added or 0, self.removed or 0, self.changed or 0
+
+
+StoreExpectation = int | Literal["any"] | Rows
+Stores = Annotated[
+    dict[str, StoreExpectation],
+    Meta(description="The change in each store. A store that is not named must stand still."),
+]
+
+
+class Capture(Definition):
+    """Keeps a regex's first group from the reply, or a field, for later turns."""
+
+    regex: str | None = None
+    field: str | None = None
+
+
+class Turn(Definition):
+    """One utterance and what must follow from it."""
+
+    say: str
+    reply: Expectation | UnsetType = UNSET
+    fields: dict[str, Expectation] | None = None
+    stores: Stores | UnsetType = UNSET
+    max_ms: Annotated[float, Meta(gt=0)] | None = None
+    capture: dict[str, Capture] | None = None
+    wait: Annotated[Seconds, Meta(description="Seconds between the reply and the readback.")] = 0
+    known: Annotated[dict[str, Name], Meta(description="Check name to why it is known to fail.")] | None = None
+    note: Any = None
+
+
+class Probe(Definition):
+    """One conversation, isolated from the others."""
+
+    id: Name
+    turns: Annotated[list[str | Turn], Meta(min_length=1)]
+    title: str = ""
+    criteria: list[Name] = []
+    tags: list[Name] = []
+    requires: Annotated[list[str], Meta(description="Checks of the target that must hold first.")] = []
+    acts: Annotated[bool, Meta(description="It can touch real devices or services.")] = False
+    stores: Stores | UnsetType = UNSET
+    cleanup: list[str | Turn] = []
+    note: Any = None
+
+    def __post_init__(self) -> None:
+        self.turns = [Turn(turn) if isinstance(turn, str) else turn for turn in self.turns]
+        self.cleanup = [Turn(turn) if isinstance(turn, str) else turn for turn in self.cleanup]
+
+    @property
+    def main_turns(self) -> list[Turn]:
+        return cast("list[Turn]", self.turns)
+
+    @property
+    def cleanup_turns(self) -> list[Turn]:
+        return cast("list[Turn]", self.cleanup)
+
+    def definition_hash(self) -> str:
+        """Covers what is sent and checked. Titles, tags, criteria and notes can change freely."""
+        turns = [[_without_note(turn) for turn in part] for part in (self.main_turns, self.cleanup_turns)]
+        return short_hash([turns, None if self.stores is UNSET else self.stores, self.requires, self.acts])
+
+    def script_hash(self) -> str:
+        """Covers only what the stack would notice."""
+        return short_hash([(turn.say, turn.wait) for turn in self.main_turns])
+
+
+class ProbeFile(Definition):
+    """A file of probes. A bare list of probes is accepted too."""
+
+    probes: list[Probe]
+    schema: str = msgspec.field(default="", name="$schema")
+    note: Any = None
+
+
+def read_probes(path: Path) -> list[Probe]:
+    return parse_probes(read_json(path), str(path))
+
+
+def parse_probes(data: Any, source: str) -> list[Probe]:
+    if isinstance(data, list):
+        data = {"probes": data}
+    elif isinstance(data, dict) and "turns" in data:
+        raise UsageError(f'{source}: holds one bare probe. Put it in a list: {{"probes": [ ... ]}}.')
+    return convert(data, ProbeFile, source, lambda steps: _place(steps, data)).probes
+
+
+def read_probe_files(paths: Iterable[Path]) -> dict[Path, list[Probe]]:
+    """Reads files whose probes share one run, so no id may stand twice."""
+    files: dict[Path, list[Probe]] = {}
+    homes: dict[str, Path] = {}
+    for path in paths:
+        files[path] = read_probes(path)
+        for probe in files[path]:
+            if probe.id in homes:
+                raise UsageError(f'{path}: duplicate probe id "{probe.id}", also in {homes[probe.id]}. Rename one.')
+            homes[probe.id] = path
+    return files
+
+
+def short_hash(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="deterministic")).hexdigest()[:12]
+
+
+def _without_note(turn: Turn) -> Turn:
+    return turn if turn.note is None else msgspec.structs.replace(turn, note=None)
+
+
+def _place(steps: Steps, data: Any) -> str:
+    if len(steps) < 2:
+        return dotted(steps)
+    index, rest = int(steps[1]), steps[2:]
+    probe = data["probes"][index]
+    named = isinstance(probe, dict) and isinstance(probe.get("id"), str) and probe["id"]
+    parts = [f'probe "{probe["id"]}"' if named else f"probe {index + 1}"]
+    if len(rest) > 1 and rest[0] in ("turns", "cleanup"):
+        parts.append(f"{'turn' if rest[0] == 'turns' else 'cleanup turn'} {int(rest[1]) + 1}")
+        rest = rest[2:]
+    return ", ".join([*parts, dotted(rest)] if rest else parts)
