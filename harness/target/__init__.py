@@ -1,0 +1,1 @@
+"""All contact with a stack: calls, stores and links."""

@@ -1,0 +1,99 @@
+"""JMESPath over a response, with three functions for answers that are not plain JSON."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import orjson
+from jmespath import exceptions, functions, parser, visitor
+
+from harness import limits
+from harness.documents import nests_deeper
+from harness.errors import CallError
+from harness.matchers import search
+from harness.text import unknown
+
+Node = Any
+
+_SURROGATE_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
+
+
+def parse_body(text: str) -> Any:
+    """JSON where the text is JSON, and else the text."""
+    text = text.removeprefix("\ufeff")
+    try:
+        body = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        if "surrogate" not in error.msg:
+            return text
+        # Half an emoji, as a cut string leaves it, is no reason to lose the reply.
+        mended = _SURROGATE_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)
+        return text if mended == text else parse_body(mended)
+    if len(text) > 2 * limits.RESPONSE_NESTING and nests_deeper(body, limits.RESPONSE_NESTING):
+        raise CallError(f"the response is nested deeper than the limit of {limits.RESPONSE_NESTING} levels")
+    return body
+
+
+class _Functions(functions.Functions):
+    @functions.signature({"types": ["string", "null"]})
+    def _func_from_json(self, text: str | None) -> Any:
+        value = None if text is None else parse_body(text)
+        return None if isinstance(value, str) else value
+
+    @functions.signature({"types": ["string"]}, {"types": ["string"]})
+    def _func_select(self, page: str, selector: str) -> list[str] | None:
+        from bs4 import BeautifulSoup
+
+        return [tag.get_text(" ", strip=True) for tag in BeautifulSoup(page, "html.parser").select(selector)] or None
+
+    @functions.signature({"types": ["string"]}, {"types": ["string"]})
+    def _func_extract(self, text: str, pattern: str) -> str | None:
+        return search(pattern.replace("{{", "{{{{"), text, {})
+
+
+_interpreter = visitor.TreeInterpreter(visitor.Options(custom_functions=_Functions()))
+
+
+@cache
+def compiled(expression: str) -> Node:
+    """Raises ValueError on a bad expression."""
+    try:
+        tree: Node = parser.Parser().parse(expression).parsed
+    except (exceptions.JMESPathError, RecursionError) as error:
+        column = getattr(error, "lex_position", None) or getattr(error, "lexer_position", 0)
+        raise ValueError(
+            f"`{expression}` is not JMESPath near column {column + 1}. "
+            "Text goes in 'single quotes', a number or true in `backticks`, an odd key in \"double quotes\"."
+        ) from None
+    known: dict[str, Any] = _Functions.FUNCTION_TABLE
+    for node in walk(tree):
+        if node["type"] == "function_expression" and node["value"] not in known:
+            raise ValueError(unknown("function", node["value"], known))
+        if node["type"] == "field" and node["value"] in ("true", "false", "null"):
+            raise ValueError(f"in `{expression}`, a bare {node['value']} names a key. Put it in backticks.")
+    return tree
+
+
+def walk(tree: Node) -> Iterator[Node]:
+    yield tree
+    for child in tree["children"]:
+        if isinstance(child, dict):
+            yield from walk(child)
+
+
+def evaluate(expression: str, data: Any) -> Any:
+    try:
+        return _interpreter.visit(compiled(expression), data)
+    except exceptions.JMESPathTypeError as error:
+        problem = f"{error.function_name}() was given {error.actual_type}"
+    except Exception as error:
+        # jmespath and the CSS engine let their own and Python's errors out, such as for 'a' < `1`.
+        problem = str(error).partition("\n")[0]
+    raise CallError(f"`{expression}` cannot be evaluated: {problem}")
+
+
+def projects_over_something(expression: str, data: Any) -> bool:
+    """`messages[*].txt` gives [] both when there is no message and when `txt` is misspelt. True in the second case."""
+    tree = compiled(expression)
+    return tree["type"] == "projection" and bool(_interpreter.visit(tree["children"][0], data))

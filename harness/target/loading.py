@@ -1,0 +1,170 @@
+"""Finds a target file, reads it, and refuses one that cannot work."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+from msgspec import UNSET
+
+from harness.documents import convert, read_toml
+from harness.errors import UsageError
+from harness.files import SHIPPED
+from harness.placeholders import names_in
+from harness.preflight import vet_matcher, vet_variables
+from harness.target.definition import Call, Link, Store, TargetFile
+from harness.target.expressions import compiled
+from harness.target.secrets import Secrets, expand
+from harness.text import unknown
+
+SANDBOX = "sandbox"
+SANDBOX_FILE = SHIPPED / "targets" / "sandbox.toml"
+
+_SPEECH = ("say", "conversation", "now")
+_VARIABLES = {
+    "chat": _SPEECH,
+    "route": _SPEECH,
+    "stores": ("cursor", "conversation", "now"),
+    "alerts": ("title", "message", "target", "changes", "totals", "now"),
+    "heartbeat": ("status", "message", "ms", "target", "now"),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    path: Path
+    file: TargetFile
+    secrets: Secrets
+
+
+def choose_target(given: str | None) -> Path | None:
+    """The target file that a command should use. None stands for the sandbox."""
+    if given is not None and not given.strip():
+        raise UsageError("--target is empty. Give a name or a path.")
+    name = given or os.environ.get("PROBES_TARGET")
+    if not name:
+        return Path("probes.toml") if os.path.lexists("probes.toml") else None
+    if name == SANDBOX:
+        return None
+    folders = [Path(), Path("probes/targets"), SHIPPED / "targets"]
+    for path in (folder / file for folder in folders for file in (name, f"{name}.toml")):
+        if path.is_file():
+            return None if path.samefile(SANDBOX_FILE) else path
+    names = (path.stem for folder in folders for path in sorted(folder.glob("*.toml")) if path.stem != "pyproject")
+    raise UsageError(unknown("target", name, dict.fromkeys(names)))
+
+
+def load_target(path: Path, environment: Mapping[str, str] = os.environ) -> Target:
+    secrets = Secrets()
+    try:
+        file = convert(expand(read_toml(path), environment, secrets, []), TargetFile, str(path))
+        _vet(file)
+    except ValueError as error:
+        raise UsageError(secrets.hide(f"{path}: {error}")) from None
+    except UsageError as error:
+        raise UsageError(secrets.hide(str(error))) from None
+    return Target(file.name or path.stem, path, file, secrets)
+
+
+def _vet(file: TargetFile) -> None:
+    place = "timezone"
+    try:
+        if file.timezone:
+            try:
+                ZoneInfo(file.timezone)
+            except (KeyError, ValueError, OSError):
+                raise ValueError(unknown("time zone", file.timezone, sorted(available_timezones()))) from None
+        for name, link in file.links.items():
+            place = f"links.{name}"
+            _vet_link(link)
+        for place, call in file.calls():
+            _vet_call(place, call, file)
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+    if file.reset.reply is not UNSET:
+        vet_matcher("reset.reply", file.reset.reply, (), "contains")
+
+
+def _vet_link(link: Link) -> None:
+    if link.command is not None:
+        link.command = shlex.split(link.command) if isinstance(link.command, str) else link.command
+        if link.url or link.socket or not link.command:
+            raise ValueError("a `command` link names a program, and takes no `url` or `socket`.")
+    elif link.url:
+        _vet_url("url", link.url, ("http", "https"))
+        if link.framing:
+            raise ValueError("`framing` is for a socket or a command; a `url` speaks HTTP.")
+    elif not link.socket:
+        raise ValueError("give one of `url`, `socket` or `command`.")
+    elif not link.framing:
+        raise ValueError('a socket needs `framing` ("lines" or "length"), or a `url` if it speaks HTTP.')
+    if not link.url and (link.headers or link.proxy or link.ca_file):
+        raise ValueError("`headers`, `proxy` and `ca_file` need a `url`.")
+    if link.proxy:
+        _vet_url("proxy", link.proxy, ("http",))
+    if (link.install or link.user) and not link.container:
+        raise ValueError("`install` and `user` need a `container`.")
+    for local in (*link.install, *filter(None, [link.ca_file])):
+        if not Path(local).is_file():
+            raise ValueError(f"no file {local} here. A relative path starts at the working directory.")
+    if not all(inside.startswith("/") and not inside.endswith("/") for inside in link.install.values()):
+        raise ValueError("`install` needs the file's whole path in the container, such as /usr/local/bin/helper.")
+
+
+def _vet_url(key: str, url: str, schemes: tuple[str, ...]) -> None:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in schemes and parts.hostname and parts.port != 0 and url.split() == [url]:
+            return
+    raise ValueError(
+        f"`{key}` must look like {schemes[0]}://host:port, with no spaces, and any password percent-encoded."
+    )
+
+
+def _vet_call(place: str, call: Call, file: TargetFile) -> None:
+    if call.link not in file.links:
+        raise ValueError(unknown("link", call.link, file.links))
+    link = file.links[call.link]
+    if call.json is not UNSET and call.form is not None:
+        raise ValueError("give `json` or `form`, not both.")
+    if not link.url and (call.path or call.method or call.headers or call.query or call.form):
+        raise ValueError(f'`path`, `method`, `headers`, `query` and `form` need HTTP; "{call.link}" has no `url`.')
+    if "://" in call.path.partition("?")[0]:
+        raise ValueError("`path` starts after the host. The address belongs in the link's `url`.")
+    if call.args and (link.framing or not link.command):
+        raise ValueError("`args` need a `command` link with no `framing`.")
+    if link.framing and call.json is UNSET:
+        raise ValueError("a call over a framed link needs `json`, the message to send.")
+
+    template = [call.template(), link.headers]
+    vet_variables(template, _VARIABLES.get(place.partition(".")[0], ("conversation", "now")))
+    used = set(names_in(template))
+    if place in ("chat", "route") and "say" not in used:
+        raise ValueError("the request never uses {{say}}, so no utterance would be sent.")
+    if place == "chat" and file.conversation == "per-probe" and "conversation" not in used:
+        raise ValueError('conversation = "per-probe" needs {{conversation}} in the request.')
+    if place == "route" and file.chat and (call.link, call.template()) == (file.chat.link, file.chat.template()):
+        raise ValueError("this is the same request as [chat], which acts. A route call must only decide.")
+    for key, expression in call.expressions().items():
+        try:
+            compiled(expression)
+        except ValueError as error:
+            raise ValueError(f"{key}: {error}") from None
+    if isinstance(call, Store):
+        _vet_store(call, used)
+
+
+def _vet_store(store: Store, used: set[str]) -> None:
+    if (store.count is None) == (store.rows is None):
+        raise ValueError("give either `count` or `rows`.")
+    if store.count and (store.key or store.next):
+        raise ValueError("`key` and `next` need `rows`.")
+    if store.ignore and not store.key:
+        raise ValueError("`ignore` needs a `key`.")
+    if store.next and "cursor" not in used:
+        raise ValueError("`next` needs {{cursor}} in the request, or every page would be the first.")

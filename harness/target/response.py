@@ -1,0 +1,83 @@
+"""A call's response, and the values that may be read from it. A null is never good news."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from harness.errors import CallError
+from harness.target.expressions import evaluate, projects_over_something
+from harness.target.secrets import Secrets
+from harness.text import as_json, clip
+
+_EXCERPT_CHARACTERS = 200
+
+
+class BadValue(CallError):
+    """An expression found nothing, or the wrong kind of thing."""
+
+    def __init__(self, message: str, key: str, response: "Response") -> None:
+        super().__init__(message)
+        self.key = key
+        self.response = response
+
+
+@dataclass(slots=True)
+class Response:
+    # What expressions see: status, headers, body and redirect.
+    view: dict[str, Any]
+    text: str
+    ms: float
+    secrets: Secrets
+
+    def excerpt(self, length: int = _EXCERPT_CHARACTERS) -> str:
+        # Hidden before it is cut, or half a secret could stay.
+        return clip(" ".join(self.secrets.hide(self.text).split(maxsplit=length)), length) or "(empty)"
+
+    def value(self, key: str, expression: str) -> Any:
+        try:
+            return evaluate(expression, self.view)
+        except CallError as error:
+            raise BadValue(f"{key}: {error}", key, self) from None
+
+    def required(self, key: str, expression: str, kind: type, wanted: str) -> Any:
+        value = self.value(key, expression)
+        if type(value) is not kind:
+            raise self.bad_value(key, expression, value, wanted)
+        return value
+
+    def flag(self, key: str, expression: str) -> bool:
+        return bool(self.required(key, expression, bool, "true or false"))
+
+    def reply(self, expression: str) -> str:
+        value = self.value("reply", expression)
+        if isinstance(value, str):
+            return value
+        if value == [] and projects_over_something(expression, self.view):
+            value = None
+        if isinstance(value, list) and all(isinstance(part, str) for part in value):
+            return "\n".join(value)
+        raise self.bad_value("reply", expression, value, "text")
+
+    def fields(self, expressions: Mapping[str, str]) -> dict[str, Any]:
+        """A field that comes out null is left out."""
+        values = ((name, self.value(f"fields.{name}", text)) for name, text in expressions.items())
+        return {name: value for name, value in values if value is not None}
+
+    def bad_value(self, key: str, expression: str, value: Any, wanted: str) -> BadValue:
+        """Names what was there without quoting it: the response may be a whole store."""
+        body = self.view["body"]
+        if self.view["redirect"] is not None:
+            seen = f"a redirect (HTTP {self.view['status']})"
+        elif isinstance(body, dict):
+            seen = f"an object with the keys {clip(', '.join(body), 120) or '(none)'}"
+            if body.get("error"):
+                seen = f"an error: {clip(self.secrets.hide(as_json(body['error'])), _EXCERPT_CHARACTERS)}"
+        else:
+            seen = kind_of(body) if self.text.strip() else "empty"
+        found = "found nothing" if value is None else f"gave {kind_of(value)}, not {wanted}"
+        return BadValue(f"{key}: `{expression}` {found}. The response is {seen}", key, self)
+
+
+def kind_of(value: Any) -> str:
+    names = {dict: "an object", list: "a list", str: "text", bool: "a boolean", type(None): "null"}
+    return names.get(type(value), "a number")

@@ -1,0 +1,110 @@
+"""Reads `${NAME}` from the environment, and keeps the secret ones out of every output."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
+
+from harness.places import Steps, dotted
+
+MASK = "[secret]"
+
+_VARIABLE = re.compile(r"\$(?:(?P<escaped>\$\{)|\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}|\{)")
+_SECRET_NAME = re.compile("token|secret|pass|pwd|key|auth|credential|cookie|session|hook|push|topic", re.IGNORECASE)
+_TEMPLATE_KEYS = {"path", "headers", "query", "json", "form", "args"}
+# A shorter piece of a secret address, such as `up` in `?status=up`, is an ordinary word.
+_PIECE_LENGTH = 8
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._spellings: set[str] = set()
+        self._pattern: re.Pattern[str] | None = None
+
+    def add(self, value: str) -> None:
+        """Remembers a value in each spelling that a stack may echo it in."""
+        if value := value.strip():
+            escaped = json.dumps(value)[1:-1]
+            self._spellings |= {
+                value,
+                escaped,
+                escaped.replace("/", "\\/"),
+                html.escape(value),
+                repr(value)[1:-1],
+            }
+            self._spellings |= {json.dumps(value, ensure_ascii=False)[1:-1], repr(value.encode())[2:-1]}
+            self._spellings |= {quote(value), quote(value, safe=""), quote_plus(value)}
+            self._pattern = re.compile("|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True))))
+
+    def add_url(self, url: str, *, whole: bool = False) -> None:
+        """Its credentials; with `whole`, any part that could be a token, as in a webhook's address."""
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            if not parts.netloc:
+                return
+            if parts.username is not None:
+                user, password = unquote(parts.username), unquote(parts.password or "")
+                self.add(password or user)
+                self.add(parts.password or "")
+                self.add(base64.b64encode(f"{user}:{password}".encode()).decode())
+            for name, value in parse_qsl(parts.query):
+                if _SECRET_NAME.search(name) or (whole and len(value) >= _PIECE_LENGTH):
+                    self.add(value)
+            for piece in (parts.path, *parts.path.split("/")) if whole else ():
+                if len(piece) >= _PIECE_LENGTH:
+                    self.add(piece)
+
+    def hide(self, value: Any) -> Any:
+        if self._pattern is None:
+            return value
+        if isinstance(value, str):
+            return self._pattern.sub(MASK, value)
+        if isinstance(value, dict):
+            return {self.hide(key): self.hide(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.hide(item) for item in value]
+        return MASK if type(value) is int and str(value) in self._spellings else value
+
+    def __bool__(self) -> bool:
+        return self._pattern is not None
+
+
+def expand(value: Any, environment: Mapping[str, str], secrets: Secrets, steps: Steps) -> Any:
+    """Raises ValueError, naming the place, on a variable that is not set."""
+    if isinstance(value, dict):
+        return {key: expand(item, environment, secrets, [*steps, key]) for key, item in value.items()}
+    if isinstance(value, list):
+        return [expand(item, environment, secrets, [*steps, index]) for index, item in enumerate(value)]
+    if not isinstance(value, str):
+        return value
+    in_header = "headers" in steps
+    in_url = steps[-1] in ("url", "proxy")
+
+    def replacement(found: re.Match[str]) -> str:
+        if found["escaped"]:
+            return "${"
+        name = found["name"]
+        if not name:
+            raise ValueError(f"{dotted(steps)}: write ${{NAME}}, ${{NAME:-default}}, or $${{ for the characters.")
+        text = environment.get(name) or found["default"]
+        if text is None:
+            raise ValueError(f"{dotted(steps)}: the environment variable {name} is not set.")
+        # A token read from a file ends in a newline, and one from a Windows .env in a carriage return.
+        text = text.strip("\r\n")
+        in_credentials = in_url and re.match(r"[^/]*@", value[found.end() :])
+        if text != found["default"] and (in_header or in_credentials or _SECRET_NAME.search(name)):
+            secrets.add(text)
+            secrets.add_url(text, whole=True)
+        return text.replace("{{", "{{{{") if _TEMPLATE_KEYS.intersection(steps) else text
+
+    expanded = _VARIABLE.sub(replacement, value)
+    if in_url:
+        secrets.add_url(expanded)
+    elif in_header and _SECRET_NAME.search(str(steps[-1])) and "{{" not in value:
+        token = expanded.rpartition(" ")[2]
+        secrets.add(token if len(token) >= _PIECE_LENGTH else "")
+    return expanded

@@ -1,0 +1,141 @@
+"""A deployed assistant, as the runner sees it."""
+
+import os
+from datetime import datetime, tzinfo
+from time import monotonic
+from typing import Any, NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+from harness.changes import Reading
+from harness.errors import CallError, TimedOut, UsageError
+from harness.placeholders import Variables
+from harness.target.calls import Caller, require_ok
+from harness.target.definition import Call, Chat
+from harness.target.loading import Target
+from harness.target.response import BadValue, Response
+from harness.target.stores import StoreReader
+
+
+class Said(NamedTuple):
+    reply: str
+    fields: dict[str, Any]
+    ms: float
+
+
+class Stack:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.file = target.file
+        self.shape = target.file.shape()
+        self.caller = Caller(target)
+        self.stores = StoreReader(self.caller, self.file.stores)
+        self.timezone: tzinfo | None = ZoneInfo(self.file.timezone) if self.file.timezone else None
+        self._hanging: dict[str, str] = {}
+        self._variables: dict[str, Any] = {"conversation": _conversation_id(), "now": self.now()}
+
+    def now(self) -> datetime:
+        return datetime.now(self.timezone) if self.timezone else datetime.now().astimezone()
+
+    def start_probe(self) -> datetime:
+        """Drops what the last probe left on our side, and fixes {{now}}."""
+        self.caller.forget_cookies()
+        if self.file.conversation == "per-probe":
+            self._variables["conversation"] = _conversation_id()
+        self._variables["now"] = now = self.now()
+        return now
+
+    def call(self, call: Call, variables: Variables, *, is_read: bool, patient: bool = True) -> Response:
+        request = self.caller.request(call, {**self._variables, **variables})
+        return self.caller.send(call, request, is_read=is_read, patient=patient)
+
+    def say(self, text: str) -> Said:
+        """Sent once, unless it provably never left."""
+        chat = require_chat(self.target)
+        response = require_ok(chat, self.call(chat, {"say": text}, is_read=False))
+        return Said(response.reply(chat.reply), response.fields(chat.fields), response.ms)
+
+    def route(self, text: str) -> Response:
+        """Asks where an utterance would go. It never uses the chat call, which would act."""
+        assert self.file.route
+        return require_ok(self.file.route, self.call(self.file.route, {"say": text}, is_read=True))
+
+    def read(self) -> Reading:
+        return self.stores.read(self._variables)
+
+    def is_parked(self) -> bool:
+        parked = self.file.reset.parked
+        assert parked
+        return require_ok(parked, self.call(parked, {}, is_read=True)).flag("value", parked.value)
+
+    def why_not(self, name: str) -> str:
+        """Why a check does not hold, or an empty text. Raises BadValue when its `ok` is not a boolean."""
+        check = self.file.checks[name]
+        try:
+            holds = self.call(check, {}, is_read=True, patient=False).flag("ok", check.ok)
+        except BadValue as error:
+            error.args = (f'check "{name}": {error}',)
+            raise
+        except CallError as error:
+            reason = f'check "{name}" does not hold: {error}'
+            if isinstance(error, TimedOut):
+                self._hanging[name] = reason
+            return reason
+        return "" if holds else f'check "{name}" does not hold: `{check.ok}` is false'
+
+    def unmet(self, requires: list[str]) -> str:
+        """A check that has timed out once is not waited for again, probe after probe."""
+        return next(filter(None, (self._hanging.get(name) or self.why_not(name) for name in requires)), "")
+
+    def wait_until_ready(self) -> str:
+        """Why the `ready` checks still do not hold when patience ends, or an empty text."""
+        links = {name: check.link for name, check in self.file.checks.items() if check.ready}
+        started = monotonic()
+
+        def obstacle() -> str:
+            return next(filter(None, map(self.why_not, links)), "")
+
+        if not obstacle():
+            return ""
+        import tenacity
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_result(bool),
+            wait=tenacity.wait_exponential(multiplier=0.05, max=0.5),
+            stop=lambda _: monotonic() - started >= min(map(self.caller.patience, links.values())),
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        return retrying(obstacle)
+
+    def about(self) -> dict[str, Any]:
+        """The build under test. What cannot be read is named under `errors`, and stops nothing."""
+        about: dict[str, Any] = {}
+        errors = []
+        if call := self.file.about:
+            try:
+                about |= require_ok(call, self.call(call, {}, is_read=True, patient=False)).fields(call.fields)
+            except CallError as error:
+                errors.append(str(error))
+        for link in self.file.links:
+            if (inside := self.caller.dialer(link).inside) and inside.container.name not in about.get("images", ()):
+                try:
+                    image = inside.container.image_id()
+                    about.setdefault("images", {})[inside.container.name] = image
+                except OSError as error:
+                    errors.append(f"{inside.container.name}: {error}")
+        return dict(self.target.secrets.hide(about | ({"errors": sorted(set(errors))} if errors else {})))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.caller.close()
+
+
+def require_chat(target: Target) -> Chat:
+    if target.file.chat is None:
+        raise UsageError(f"{target.path}: has no [chat] table, so nothing can be said to it.")
+    return target.file.chat
+
+
+def _conversation_id() -> str:
+    return f"probe-{os.urandom(8).hex()}"

@@ -1,0 +1,112 @@
+"""Reads stores. One that cannot be read whole is an error: never 0, and never "unchanged"."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from harness import limits
+from harness.changes import Reading, StoreReading
+from harness.errors import CallError
+from harness.placeholders import Variables
+from harness.target.calls import Caller, require_ok
+from harness.target.definition import Store
+from harness.target.expressions import evaluate
+from harness.target.response import Response
+from harness.text import as_json, as_text, clip
+
+
+class StoreReader:
+    def __init__(self, caller: Caller, stores: Mapping[str, Store]) -> None:
+        self._caller = caller
+        self._stores = stores
+
+    def read(self, variables: Variables) -> Reading:
+        responses: dict[tuple[str, str], Response] = {}
+        reading = {}
+        for name in self._stores:
+            try:
+                reading[name] = self.read_one(name, variables, responses)
+            except CallError as error:
+                error.args = (f'store "{name}": {error}',)
+                raise
+        return reading
+
+    def read_one(self, name: str, variables: Variables, responses: dict[tuple[str, str], Response]) -> StoreReading:
+        """`responses` lets stores that make the same request share one."""
+        store = self._stores[name]
+        rows: list[Any] = []
+        cursor: Any = None
+        cursors: set[str] = set()
+        while True:
+            request = self._caller.request(store, {**variables, "cursor": cursor})
+            same = (store.link, repr(request))
+            if same not in responses:
+                responses[same] = self._caller.send(store, request, is_read=True)
+            response = require_ok(store, responses[same])
+            if store.count:
+                size = _found(response, "count", store.count, int, "a whole number")
+                _cursor(store, response)
+                return StoreReading(size)
+            rows += _found(response, "rows", store.rows or "", list, "a list")
+            cursor = _cursor(store, response)
+            if len(rows) > limits.STORE_ROWS or len(cursors) > limits.STORE_PAGES:
+                raise CallError(f"past the limit of {limits.STORE_ROWS:,} rows or {limits.STORE_PAGES:,} pages")
+            if cursor is None:
+                return StoreReading(len(rows), _by_key(store, rows) if store.key else None)
+            if as_json(cursor) in cursors:
+                raise CallError(f"next: `{store.next}` gave the same cursor twice, so the stack is not paging")
+            cursors.add(as_json(cursor))
+
+
+def _found(response: Response, key: str, expression: str, kind: type, wanted: str) -> Any:
+    value = response.required(key, expression, kind, wanted)
+    if kind is int and value < 0:
+        raise response.bad_value(key, expression, value, "a count")
+    body = response.view["body"]
+    # A default in the expression, as in body.n || `0`, must not turn a failure into an empty store.
+    failed = isinstance(body, dict) and bool(body.get("error"))
+    if failed or (not value and isinstance(body, str) and not _reads_text(expression, response)):
+        raise response.bad_value(key, expression, None, wanted)
+    return value
+
+
+def _reads_text(expression: str, response: Response) -> bool:
+    has_text = bool(response.text.strip()) and response.view["redirect"] is None
+    return "headers" in expression or (has_text and "(body" in expression)
+
+
+def _cursor(store: Store, response: Response) -> Any:
+    """Where the next page starts, or None after the last."""
+    if store.truncated and not response.flag("truncated", store.truncated):
+        return None
+    cursor = response.value("next", store.next) if store.next else None
+    if cursor is not None and cursor != "" and cursor is not False:
+        return cursor
+    if store.truncated:
+        remedy = f"`{store.next}` gave no cursor" if store.next else "raise the limit, or page with `next`"
+        raise CallError(f"the list is cut short, so the count is unknown; {remedy}")
+    return None
+
+
+def _by_key(store: Store, rows: list[Any]) -> dict[str, Any]:
+    keys = evaluate(f"map(&({store.key}), @)", rows)
+    if None in keys:
+        raise CallError(f"key: a row has no `{store.key}`")
+    if ignored := set(store.ignore):
+        rows = [_without(row, ignored) for row in rows]
+    keyed = dict(zip(map(as_text, keys), rows, strict=True))
+    if len(keyed) < len(rows):
+        [(twice, _)] = Counter(map(as_text, keys)).most_common(1)
+        raise CallError(f"key: two rows have `{store.key}` {clip(twice, 80)}; a key must be unique, across pages too")
+    return keyed
+
+
+def _without(row: Any, columns: set[str]) -> Any:
+    """`attributes.brightness` reaches into a column."""
+    if not isinstance(row, dict):
+        return row
+    kept = {name: value for name, value in row.items() if name not in columns}
+    for outer, dot, inner in (column.partition(".") for column in columns):
+        if dot and outer in kept:
+            kept[outer] = _without(kept[outer], {inner})
+    return kept
