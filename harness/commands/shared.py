@@ -1,0 +1,58 @@
+"""Steps that several commands take in the same way."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.commands.options import OUT_FOLDER
+from harness.console import Console
+from harness.errors import HarnessError, UsageError
+from harness.files import find_file
+from harness.journal import JournalWriter
+from harness.preflight import vet_files
+from harness.probe_file import Probe, read_probe_files
+from harness.runner.plan import misspelt, select
+from harness.target.loading import Target
+from harness.target.opening import SANDBOX_NOTICE
+
+
+def load_probes(names: Sequence[str], target: Target, *, on_sandbox: bool) -> dict[Path, list[Probe]]:
+    files = read_probe_files(find_file(name, shipped=on_sandbox) for name in names)
+    vet_files(files, target.file.shape())
+    return files
+
+
+def chosen_probes(files: dict[Path, list[Probe]], args: argparse.Namespace) -> list[Probe]:
+    probes = [probe for in_file in files.values() for probe in in_file]
+    chosen = select(probes, args.id, args.pattern, args.tag, args.skip_tag)
+    problem = misspelt(probes, args.id, [*args.tag, *args.skip_tag])
+    if not chosen:
+        raise HarnessError(f"No probe is selected, so nothing was checked. {problem}".strip())
+    if problem:
+        raise UsageError(problem)
+    return chosen
+
+
+@contextmanager
+def open_journal(out: Path | None, stem: str, console: Console, *, to_stdout: bool = False) -> Iterator[JournalWriter]:
+    """With `to_stdout`, a journal that was given no name also goes there, unless that is a terminal."""
+    mirror = sys.stdout.fileno() if to_stdout and not sys.stdout.isatty() else None
+    with JournalWriter(out) if out else JournalWriter.new_in(OUT_FOLDER, stem, mirror=mirror) as journal:
+        try:
+            yield journal
+        finally:
+            console.line((f"Journal: {journal.path}", "dim"))
+
+
+@contextmanager
+def sandbox_notices(console: Console, *, on_sandbox: bool) -> Iterator[None]:
+    """The first and the last line, so that neither the top nor the tail of a log can be taken for a live run."""
+    if on_sandbox:
+        console.line((SANDBOX_NOTICE, "yellow"))
+    try:
+        yield
+    finally:
+        if on_sandbox:
+            console.line((SANDBOX_NOTICE, "yellow"))

@@ -1,0 +1,1 @@
+"""Shows journals to people and to other programs. Nothing here touches the network."""

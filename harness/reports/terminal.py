@@ -1,0 +1,142 @@
+"""Follows a run's records on the terminal: progress, failures, and a summary."""
+
+from harness.changes import describe_changes
+from harness.console import Console, Piece
+from harness.journal import Conversation, Gatherer
+from harness.records import EndRecord, Leftover, Record, ResetRecord, RunRecord, StopRecord
+from harness.reports.transcript import STATUS_STYLES, label, transcript
+from harness.tally import Tally, percentile
+from harness.text import one_line, plural
+
+_ITEMS_SHOWN = 20
+
+
+class TerminalReport:
+    """A listener for a live run, or for records read back."""
+
+    def __init__(self, console: Console, *, quiet: bool = False) -> None:
+        self.tally = Tally()
+        self.complete = False
+        self._console = console
+        self._quiet = quiet
+        self._gatherer = Gatherer()
+        self._planned: list[str] = []
+        self._repeat = 1
+        self._finished = 0
+        self._last_unsent_reason = ""
+        self._outside_probes: list[str] = []
+        self._outcome_unknown: dict[str, None] = {}
+        self._reset_trouble = ""
+
+    def __call__(self, record: Record) -> None:
+        if isinstance(record, RunRecord):
+            self._open(record)
+        elif isinstance(record, EndRecord):
+            self._summarise(record)
+        elif conversation := self._gatherer.add(record):
+            self._show(conversation)
+        elif isinstance(record, ResetRecord):
+            self._note_reset(record)
+
+    def _open(self, run: RunRecord) -> None:
+        self._planned, self._repeat = run.planned, run.repeat
+        details = [f"{run.evidence} evidence", *(f"defect {name}" for name in run.defects)]
+        details += [f"{run.repeat} times each"] * (run.repeat > 1) + ["no resets"] * run.no_reset
+        details += [f"shuffled with seed {run.seed}"] * (run.seed is not None)
+        self._console.line(
+            (f"{plural(len(self._planned), 'probe')} on {run.target}", "bold"), f" ({', '.join(details)})"
+        )
+        self._progress()
+
+    def _progress(self) -> None:
+        total = len(self._planned) * self._repeat
+        if self._console.is_terminal and self._finished < total:
+            done = 20 * self._finished // total
+            current = one_line(self._planned[self._finished // self._repeat])
+            self._console.status(f"{'━' * done}{'┄' * (20 - done)} {self._finished}/{total} {current}")
+
+    def _show(self, conversation: Conversation) -> None:
+        result = conversation.result
+        self.tally.add(conversation)
+        self._finished += 1
+        if result.outcome_unknown:
+            self._outcome_unknown[result.id] = None
+        heading: list[Piece] = [(label(result), "yellow" if result.known else STATUS_STYLES[result.status])]
+        heading.append(f" {one_line(result.id)}" + f" #{result.attempt}" * (self._repeat > 1))
+        unsent_reason = "" if conversation.lines else result.reason
+        if result.status == "pass":
+            if not self._quiet:
+                changes = f"  {describe_changes(result.changes)}" if result.changes else ""
+                self._console.line(*heading, (changes, "dim"))
+        elif unsent_reason and unsent_reason == self._last_unsent_reason:
+            self._console.line(*heading, (": the same", "dim"))
+        else:
+            turns = conversation.turns
+            at_fault = turns and result.reason.startswith("turn")
+            self._console.line(*heading, f", turn {turns[-1].n}" if at_fault else "")
+            for text, style in transcript(conversation):
+                self._console.line(("  " + text.replace("\n", "\n  "), style))
+        self._last_unsent_reason = unsent_reason
+        self._progress()
+
+    def _note_reset(self, reset: ResetRecord) -> None:
+        if reset.changes:
+            when = "at the end" if reset.probe is None else f"before {'the cleanup of ' * reset.cleanup}{reset.probe}"
+            self._outside_probes.append(f"{describe_changes(reset.changes)} ({when})")
+        if reset.probe is None:
+            self._reset_trouble = reset.error or ("it was not proven" if reset.proven is False else "")
+
+    def _summarise(self, end: EndRecord) -> None:
+        console, tally = self._console, self.tally
+        self.complete = not isinstance(end, StopRecord)
+        console.line()
+        if self._repeat > 1:
+            for probe in dict.fromkeys(self._planned):
+                flaky = bool(tally.passes[probe] and tally.failures[probe])
+                if not self._quiet or tally.passes[probe] < self._repeat:
+                    console.line(f"{tally.passes[probe]}/{self._repeat} {probe}", (" flaky" * flaky, "red"))
+        self._list("Known failures that now pass; remove their `known`", tally.now_passing)
+        self._list("Changed at a reset, and credited to no probe", self._outside_probes)
+        self._list("Outcome unknown", list(self._outcome_unknown))
+        self._list("Left behind", describe_leftovers(end.left_behind))
+        if self._reset_trouble:
+            console.line((f"A question may still be parked. The last reset: {one_line(self._reset_trouble)}", "yellow"))
+        if end.stopped:
+            console.line((f"Run cut short: {one_line(end.stopped)}", "yellow"))
+        if end.before:
+            moved = [
+                f"{name} {end.before[name]} → {n}" for name, n in end.after.items() if n != end.before.get(name, n)
+            ]
+            console.line(f"Stores: {', '.join(moved) or 'every count is as it was'}")
+        if latencies := sorted(tally.latencies_ms):
+            p50, p95 = (percentile(latencies, percent) for percent in (50, 95))
+            console.line(f"Replies: p50 {p50:,.1f} ms, p95 {p95:,.1f} ms over {plural(len(latencies), 'turn')}")
+        totals = describe_totals(tally, unreached=len(self._planned) * self._repeat - self._finished)
+        code = tally.exit_code(complete=self.complete)
+        console.line((totals, "red" if code == 1 else "yellow" if code else "green"), f" in {end.seconds:.2f} s")
+
+    def _list(self, title: str, items: list[str]) -> None:
+        if items:
+            self._console.line((f"{title}:", "yellow"))
+            for item in items[:_ITEMS_SHOWN]:
+                self._console.line(f"  {one_line(item)}")
+            if len(items) > _ITEMS_SHOWN:
+                self._console.line(f"  and {len(items) - _ITEMS_SHOWN} more, in the journal")
+
+
+def describe_totals(tally: Tally, *, unreached: int = 0) -> str:
+    """`23 pass, 2 fail (1 known)`"""
+    known = f" ({tally.known} known)" if tally.known else ""
+    parts = [f"{count} {status}{known * (status == 'fail')}" for status, count in tally.totals.items()]
+    parts += [f"{unreached} not reached"] * (unreached > 0)
+    checked = tally.passes or tally.failures
+    return ", ".join(parts if checked else [*parts, "no probe was checked"])
+
+
+def describe_leftovers(leftovers: list[Leftover]) -> list[str]:
+    return [
+        f"{left.store}: {left.net:+} rows"
+        if left.change == "net"
+        else f"{left.store}: row {left.key} {left.change} by {left.probe}"
+        for left in leftovers
+    ]

@@ -1,0 +1,72 @@
+"""What the probes of one run share: the stack, its stores, and the conversation that a reset must clear."""
+
+from typing import NamedTuple
+
+from msgspec import UNSET
+
+from harness.changes import net
+from harness.errors import CallError
+from harness.leaks import LeakDetector
+from harness.matchers import RegexTimeout, holds
+from harness.records import Record, ResetRecord
+from harness.runner.readback import Readback
+from harness.runner.recorder import Recorder
+from harness.target.stack import Stack
+
+_RESET_SENDS = 4
+
+
+class Cleared(NamedTuple):
+    # None when the target gives no way to prove a reset.
+    proven: bool | None
+    # How an earlier probe's state is seen to have survived.
+    leak: str
+
+
+class Dialogue:
+    def __init__(self, stack: Stack, recorder: Recorder) -> None:
+        self.stack = stack
+        self.recorder = recorder
+        self.readback = Readback(stack)
+        self.leaks = LeakDetector()
+        # The id and nonce of the probe that spoke last.
+        self.speaker = ("", "")
+        self.said_since_reset = False
+
+    def emit(self, record: Record) -> str:
+        """Gives what the leak detector makes of the record."""
+        self.recorder.emit(record)
+        return self.leaks.see(record)
+
+    def reset(self, probe: str | None, attempt: int = 1, *, cleanup: bool = False) -> Cleared:
+        """Says the reset phrase, again until it is proven, and takes the reading that the next turn starts from."""
+        for sends in range(1, _RESET_SENDS + 1):
+            record = ResetRecord(probe, self.stack.file.reset.say, None, {}, attempt=attempt, cleanup=cleanup)
+            try:
+                record.reply = self.stack.say(record.say).reply
+                self.said_since_reset = False
+                record.proven = self._is_proven(record.reply)
+                if record.proven is not False or sends == _RESET_SENDS:
+                    record.changes = self.readback.look(after_seconds=self.readback.settle)
+                    record.stores = net(record.changes)
+                    self.readback.footprint.note(record.changes, *self.speaker, during_probe=cleanup)
+            except CallError as error:
+                record.error = str(error)
+                raise
+            finally:
+                leak = self.emit(record)
+            if record.proven is not False:
+                return Cleared(record.proven, leak)
+        culprit = f'probe "{self.leaks.suspect}"' if self.leaks.suspect else "somebody before this run"
+        return Cleared(False, f"{_RESET_SENDS} resets did not clear what was parked by {culprit}")
+
+    def _is_proven(self, reply: str) -> bool | None:
+        reset = self.stack.file.reset
+        if reset.reply is UNSET and not reset.parked:
+            return None
+        try:
+            if reset.reply is not UNSET and not holds(reset.reply, reply, {}, "contains"):
+                return False
+        except RegexTimeout as error:
+            raise CallError(str(error)) from None
+        return not (reset.parked and self.stack.is_parked())

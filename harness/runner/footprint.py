@@ -1,0 +1,54 @@
+"""Which rows are this run's own, and what it has left behind."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from harness.changes import same
+from harness.records import Changes, Leftover, StoreTraits
+from harness.text import as_json, fold
+
+
+class Footprint:
+    def __init__(self, stores: Mapping[str, StoreTraits]) -> None:
+        self._stores = stores
+        self._own: set[tuple[str, str]] = set()
+        self._left: dict[tuple[str, str], Leftover] = {}
+        self._originals: dict[tuple[str, str], Any] = {}
+        self._net: Counter[str] = Counter()
+
+    def owns(self, store: str, key: str) -> bool:
+        return (store, key) in self._own
+
+    def note(self, changes: Changes, probe: str, nonce: str, *, during_probe: bool) -> None:
+        """Between probes, and in a noisy store, only the nonce shows that a row is the probe's."""
+        for store, change in changes.items():
+            traits = self._stores[store]
+            ours = during_probe and not traits.noisy
+            if not traits.keyed and (ours or store in self._net):
+                self._net[store] += change.net
+            for row in change.added:
+                place = (store, row.key)
+                if ours or (nonce and nonce in fold(as_json(row.after))):
+                    self._own.add(place)
+                    self._left[place] = Leftover(store, "added", row.key, probe=probe)
+                else:
+                    self._own.discard(place)
+            for row in (*change.removed, *change.changed):
+                place = (store, row.key)
+                if not row.foreign:
+                    if row.after is None:
+                        self._left.pop(place, None)
+                elif ours or place in self._originals:
+                    if same(self._originals.setdefault(place, row.before), row.after):
+                        del self._originals[place], self._left[place]
+                    else:
+                        self._left[place] = Leftover(
+                            store, "removed" if row.after is None else "changed", row.key, probe=probe
+                        )
+
+    def left_behind(self) -> list[Leftover]:
+        return [
+            *self._left.values(),
+            *(Leftover(store, "net", net=net) for store, net in self._net.items() if net),
+        ]

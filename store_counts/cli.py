@@ -1,0 +1,10 @@
+"""The entry point."""
+
+import sys
+from typing import NoReturn
+
+from harness.commands.cli import launch
+
+
+def store_counts() -> NoReturn:
+    launch("store-counts", "store_counts.command", sys.argv[1:])

@@ -1,0 +1,57 @@
+"""Count the rows in each store of a target, through its own links. No utterance is sent."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from harness.changes import counts
+from harness.commands import options
+from harness.commands.shared import sandbox_notices
+from harness.console import Console
+from harness.documents import convert, read_json
+from harness.errors import CallError, Exit, UsageError
+from harness.probe_file import Count
+from harness.runner.signals import stop_on_signals
+from harness.target.loading import choose_target
+from harness.target.opening import open_target
+from harness.target.stack import Stack
+from harness.text import as_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser)
+    parser.add_argument("--json", action="store_true", help='print {"store": rows, ...}; with --diff, the differences')
+    parser.add_argument("--diff", type=Path, metavar="BEFORE.json", help="show the change from a saved --json reading")
+
+
+def main(args: argparse.Namespace) -> int:
+    before = convert(read_json(args.diff), dict[str, Count], str(args.diff)) if args.diff else None
+    path = choose_target(args.target)
+    with stop_on_signals(), open_target(path) as target, Stack(target) as stack:
+        if not target.file.stores:
+            raise UsageError(f"{target.path}: has no [stores.NAME] table, so there is nothing to count.")
+        with sandbox_notices(Console(sys.stderr), on_sandbox=path is None):
+            try:
+                now = counts(stack.read())
+            except CallError as error:
+                raise CallError(target.secrets.hide(f"{error}. `probes doctor` tries each call.")) from None
+            _show(now, before, as_data=args.json)
+    return Exit.OK
+
+
+def _show(now: dict[str, int], before: dict[str, int] | None, *, as_data: bool) -> None:
+    if before is None:
+        rows = [("store", "rows"), *((name, str(count)) for name, count in now.items())]
+        return print(as_json(now)) if as_data else Console().table(rows, "<>")
+    # A store that only one reading has was not empty in the other: its change is unknown.
+    changes = {name: now[name] - before[name] if name in now and name in before else None for name in now | before}
+    table = [("store", "before", "now", "change")] + [
+        (
+            name,
+            str(before.get(name, "-")),
+            str(now.get(name, "-")),
+            "unknown" if n is None else f"{n:+}" if n else "0",
+        )
+        for name, n in changes.items()
+    ]
+    return print(as_json(changes)) if as_data else Console().table(table, "<>>>")

@@ -1,0 +1,40 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tests.support.stack import Stack
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def stack(tmp_path):
+    assistant = Stack(tmp_path)
+    yield assistant
+    assistant.over.set()
+    assistant.stop()
+
+
+@pytest.fixture(scope="session")
+def engine():
+    from tests.support.engine import private_engine, why_no_engine
+
+    if reason := why_no_engine():
+        pytest.skip(reason)
+    with private_engine() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        pytest.skip("browser tests need chromium on the PATH")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        yield chromium
+        chromium.close()
