@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from harness.text import printable
+from harness.changes import same
+from harness.records import Row
+from harness.text import as_json, as_text, clip, plural, printable
 
 
 def render_page(template: str, *folders: Path, **context: Any) -> str:
@@ -19,4 +21,16 @@ def render_page(template: str, *folders: Path, **context: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
+    filters = (as_json, as_text, clip, milliseconds, old_columns, plural)
+    environment.filters.update({function.__name__: function for function in filters})
     return environment.get_template(template).render(context)
+
+
+def milliseconds(ms: float) -> str:
+    return f"{ms:.1f} ms" if ms < 10 else f"{ms:,.0f} ms"
+
+
+def old_columns(row: Row) -> dict[str, Any]:
+    """What a changed row held before, in the columns that differ."""
+    names = row.before | row.after
+    return {name: row.before.get(name) for name in names if not same(row.before.get(name), row.after.get(name))}
