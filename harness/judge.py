@@ -28,11 +28,11 @@ class Judge:
     @property
     def troubled(self) -> bool:
         """No further turn may be said: its `да` could confirm something else."""
-        return bool(self._failure or self._known_failure or self._error or self._leak)
+        return bool(self._known_failure) or not self.only_known_trouble
 
     @property
     def only_known_trouble(self) -> bool:
-        return not (self._failure or self._error or self._leak)
+        return not (self._failure or self._error or self._leak or self.halt)
 
     def result(self) -> tuple[Status, str, bool]:
         """The status, its reason, and whether the failure was a known one."""
@@ -56,9 +56,6 @@ class Judge:
 
     def note_failure(self, reason: str) -> None:
         self._failure = self._failure or reason
-
-    def note_checked(self) -> None:
-        self._checked = True
 
     def hear(self, turn: Turn, record: TurnRecord) -> None:
         """Checks the reply, and takes the captures that the readback may need."""
@@ -111,9 +108,9 @@ class Judge:
                 self.probe_checks = check_stores(self._probe.stores, changes, self._stores, self.variables, {})
             except RegexTimeout as error:
                 self.note_error(str(error))
-            self._checked |= bool(self.probe_checks)
-            self._guard("the whole probe", self.probe_checks, changes, unchecked_cleanup=False)
-            self._weigh("the whole probe", self.probe_checks)
+        self._checked |= bool(self.probe_checks)
+        self._guard("the whole probe", self.probe_checks, changes, unchecked_cleanup=False)
+        self._weigh("the whole probe", self.probe_checks)
 
     def _weigh(self, place: str, checks: list[Check]) -> None:
         for check in checks:

@@ -1,12 +1,16 @@
 import shutil
+from contextlib import suppress
 
 import pytest
-from hypothesis import settings
 
 from tests.support.stack import Stack
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
-settings.load_profile("seeded")
+# `pytest -m live` loads this file too, and must work without the test extra.
+with suppress(ImportError):
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+    settings.load_profile("seeded")
 
 
 @pytest.fixture

@@ -14,11 +14,12 @@ _ITEMS_SHOWN = 20
 class TerminalReport:
     """A listener for a live run, or for records read back."""
 
-    def __init__(self, console: Console, *, quiet: bool = False) -> None:
+    def __init__(self, console: Console, *, quiet: bool = False, summary_only: bool = False) -> None:
         self.tally = Tally()
         self.complete = False
         self._console = console
         self._quiet = quiet
+        self._summary_only = summary_only
         self._gatherer = Gatherer()
         self._planned: list[str] = []
         self._repeat = 1
@@ -61,6 +62,8 @@ class TerminalReport:
         self._finished += 1
         if result.outcome_unknown:
             self._outcome_unknown[result.id] = None
+        if self._summary_only:
+            return
         heading: list[Piece] = [(label(result), "yellow" if result.known else STATUS_STYLES[result.status])]
         heading.append(f" {one_line(result.id)}" + f" #{result.attempt}" * (self._repeat > 1))
         unsent_reason = "" if conversation.lines else result.reason

@@ -60,6 +60,12 @@ class Attempt:
         self._take_turn(turn, record, settle=settle, last=last)
         return record
 
+    def look_again(self) -> None:
+        """Takes in what has changed since the last turn's readback."""
+        late = self._readback.look(after_seconds=0)
+        self._readback.footprint.note(late, self.probe.id, self.nonce, during_probe=True)
+        self._final = self._readback.last
+
     def changes(self) -> Changes:
         """All that the probe's turns have changed, before any cleanup."""
         return self._readback.between(self._baseline, self._final)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from harness.errors import Exit, Interrupted
 
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
+TIDYING_SECONDS = 30
 
 
 class _Gate:
@@ -29,13 +29,19 @@ _gate = _Gate()
 
 
 @contextmanager
-def stop_on_signals() -> Iterator[None]:
+def stop_on_signals(*, time_limit: float = 0) -> Iterator[None]:
+    wanted = [signal.SIGINT, signal.SIGTERM, *([signal.SIGALRM] if time_limit else [])]
     # nohup has asked for a hang-up to be ignored.
-    wanted = [number for number in _STOPS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
+    wanted += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
     previous = {number: signal.signal(number, _gate.handle) for number in wanted}
+    if time_limit:
+        # It comes again and again, so that tidying up cannot hang either.
+        signal.setitimer(signal.ITIMER_REAL, time_limit, TIDYING_SECONDS)
     try:
         yield
     finally:
+        if time_limit:
+            signal.setitimer(signal.ITIMER_REAL, 0)
         for number, handler in previous.items():
             signal.signal(number, handler)
 

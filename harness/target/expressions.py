@@ -1,7 +1,7 @@
 """JMESPath over a response, with three functions for answers that are not plain JSON."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -52,7 +52,24 @@ class _Functions(functions.Functions):
         return search(pattern.replace("{{", "{{{{"), text, {})
 
 
-_interpreter = visitor.TreeInterpreter(visitor.Options(custom_functions=_Functions()))
+class _Interpreter(visitor.TreeInterpreter):
+    """JMESPath gives [] for `messages[*].txt` when `txt` is misspelt, as if there were no message. We give null."""
+
+    def visit_projection(self, node: Node, value: Any) -> Any:
+        return _unless_all_missed(super().visit_projection, node, value)
+
+    def visit_filter_projection(self, node: Node, value: Any) -> Any:
+        return _unless_all_missed(super().visit_filter_projection, node, value)
+
+
+def _unless_all_missed(project: Callable[[Node, Any], Any], node: Node, value: Any) -> Any:
+    found = project(node, value)
+    source, _, *condition = node["children"]
+    items_themselves = {**node, "children": [source, {"type": "identity", "children": []}, *condition]}
+    return None if found == [] and project(items_themselves, value) else found
+
+
+_interpreter = _Interpreter(visitor.Options(custom_functions=_Functions()))
 
 
 @cache
@@ -91,9 +108,3 @@ def evaluate(expression: str, data: Any) -> Any:
         # jmespath and the CSS engine let their own and Python's errors out, such as for 'a' < `1`.
         problem = str(error).partition("\n")[0]
     raise CallError(f"`{expression}` cannot be evaluated: {problem}")
-
-
-def projects_over_something(expression: str, data: Any) -> bool:
-    """`messages[*].txt` gives [] both when there is no message and when `txt` is misspelt. True in the second case."""
-    tree = compiled(expression)
-    return tree["type"] == "projection" and bool(_interpreter.visit(tree["children"][0], data))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.errors import CallError
-from harness.target.expressions import evaluate, projects_over_something
+from harness.target.expressions import evaluate
 from harness.target.secrets import Secrets
 from harness.text import as_json, clip
 
@@ -52,8 +52,6 @@ class Response:
         value = self.value("reply", expression)
         if isinstance(value, str):
             return value
-        if value == [] and projects_over_something(expression, self.view):
-            value = None
         if isinstance(value, list) and all(isinstance(part, str) for part in value):
             return "\n".join(value)
         raise self.bad_value("reply", expression, value, "text")

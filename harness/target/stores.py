@@ -62,17 +62,26 @@ def _found(response: Response, key: str, expression: str, kind: type, wanted: st
     value = response.required(key, expression, kind, wanted)
     if kind is int and value < 0:
         raise response.bad_value(key, expression, value, "a count")
-    body = response.view["body"]
-    # A default in the expression, as in body.n || `0`, must not turn a failure into an empty store.
-    failed = isinstance(body, dict) and bool(body.get("error"))
-    if failed or (not value and isinstance(body, str) and not _reads_text(expression, response)):
+    if _is_failure(response) if value else not _can_be_empty(expression, response):
         raise response.bad_value(key, expression, None, wanted)
     return value
 
 
-def _reads_text(expression: str, response: Response) -> bool:
-    has_text = bool(response.text.strip()) and response.view["redirect"] is None
-    return "headers" in expression or (has_text and "(body" in expression)
+def _is_failure(response: Response) -> bool:
+    body = response.view["body"]
+    return isinstance(body, dict) and bool(body.get("error"))
+
+
+def _can_be_empty(expression: str, response: Response) -> bool:
+    """A default in the expression, as in body.n || `0`, must not turn a failure into an empty store."""
+    body = response.view["body"]
+    if body is None:
+        # Go writes an empty list as null, but never an object.
+        return "body." not in expression
+    if isinstance(body, str):
+        has_text = bool(body.strip()) and response.view["redirect"] is None
+        return "headers" in expression or (has_text and "(body," in expression)
+    return not _is_failure(response)
 
 
 def _cursor(store: Store, response: Response) -> Any:

@@ -123,7 +123,7 @@ class Stack:
         """Writes a target file. `stores` maps a store to more lines for its table; `extra` is appended."""
         defaults = {"evidence": "live", "timeout": 10, "poll": 0.1, "patience": 0.5, "top": "", "link": ""}
         text = TARGET.format(**{"url": self.url} | defaults | settings)
-        for store, lines in ({store: "" for store in self.stores} if stores is None else stores).items():
+        for store, lines in (dict.fromkeys(self.stores, "") if stores is None else stores).items():
             text += STORE.format(name=store) + lines + "\n"
         (self.folder / name).write_text(text + extra, encoding="utf-8")
         return self.folder / name

@@ -63,6 +63,8 @@ class Incoming:
 
     def read(self, stream: Stream, deadline: float, *, head_only: bool) -> "Incoming":
         self._parser = parser = httptools.HttpResponseParser(self)
+        # Small hand-made servers end their header lines with a bare newline.
+        parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
         received = 0
         try:
             while not (self._complete or (head_only and self.status)):
