@@ -1,7 +1,7 @@
 """Routing fixtures: their definition, and reading them."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -116,6 +116,16 @@ def label_key(field: str, value: Any) -> str:
     """Equal for two values that are the same label."""
     key = _folded(as_text(value))
     return NO_SERVICE if field == "reach" and not key else key
+
+
+def why_unscorable(want: Mapping[str, Any], got: Mapping[str, Any]) -> str:
+    """Why an answer cannot be held against these labels, or an empty text."""
+    for field, label in want.items():
+        if got.get(field) is None:
+            return f'the field "{field}" is null or missing, which is not the same as ""'
+        if type(got[field]) is not type(label):
+            return f'the field "{field}" is not the same kind of value as its label, {as_json(label)}'
+    return ""
 
 
 def utterance_key(utterance: str) -> str:

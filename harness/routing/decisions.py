@@ -1,0 +1,77 @@
+"""Routing decisions that were recorded elsewhere, one JSON object a line."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from harness.documents import convert, parse_json, read_text
+from harness.errors import UsageError
+from harness.fixture_file import why_unscorable
+from harness.probe_file import Name
+from harness.records import CaseRecord
+from harness.text import as_json, clip, composed
+
+
+class Heading(msgspec.Struct, gc=False):
+    """The keys of a line that are not fields of the route."""
+
+    # Required, because an id alone cannot show that the case has not been reworded since.
+    utterance: Name
+    id: str | None = None
+    ms: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    error: str | None = None
+
+
+class Decision(NamedTuple):
+    line: int
+    heading: Heading
+    got: dict[str, Any]
+
+
+class Decisions:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.fields: dict[str, None] = {}
+        self._by_id: defaultdict[str, list[Decision]] = defaultdict(list)
+        self._by_utterance: defaultdict[str, list[Decision]] = defaultdict(list)
+        for decision in _read(path):
+            self.fields |= dict.fromkeys(decision.got)
+            if decision.heading.id:
+                self._by_id[decision.heading.id].append(decision)
+            else:
+                self._by_utterance[_as_routed(decision.heading.utterance)].append(decision)
+        if not (self._by_id or self._by_utterance):
+            raise UsageError(f"{path}: holds no decisions.")
+
+    def answer(self, case: CaseRecord) -> CaseRecord:
+        utterance = _as_routed(case.utterance)
+        named, unnamed = self._by_id.get(case.id, []), self._by_utterance.get(utterance, [])
+        found = named[:2] + unnamed[:2]
+        if not found:
+            return replace(case, error="no decision was recorded for it")
+        if len(found) > 1:
+            return replace(case, error=f"lines {found[0].line} and {found[1].line} both decide it; keep one")
+        line, heading, got = found[0]
+        if _as_routed(heading.utterance) != utterance:
+            return replace(case, error=f"line {line} is stale: it decides {as_json(clip(heading.utterance, 200))}")
+        got = {field: value for field, value in got.items() if value is not None}
+        return replace(case, got=got, ms=heading.ms, error=heading.error or why_unscorable(case.want, got))
+
+
+def _read(path: Path) -> Iterator[Decision]:
+    # Not splitlines(): a JSON string may hold U+2028.
+    for number, line in enumerate(read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if line.strip():
+            source = f"{path}, line {number}"
+            data = parse_json(line, source)
+            heading = convert(data, Heading, source)
+            yield Decision(number, heading, {key: data[key] for key in data if key not in Heading.__struct_fields__})
+
+
+def _as_routed(utterance: str) -> str:
+    """Letter case and punctuation stay, since a router may heed them."""
+    return " ".join(composed(utterance).split())

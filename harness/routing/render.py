@@ -1,0 +1,91 @@
+"""Shows evals in a terminal, as Markdown, and as a page with confusion matrices."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.console import Console
+from harness.reports import markdown
+from harness.reports.pages import render_page
+from harness.routing.outcome import shown
+from harness.routing.score import FieldScore, Score
+from harness.routing.sections import Section, arms, sections, title
+from harness.text import clip, one_line
+
+# A matrix grows with the square of its labels, and past this nobody could read it.
+MATRIX_LABELS = 40
+# One long cell would pad every row of a terminal table.
+_CELL_CHARACTERS = 160
+
+
+class Matrix(NamedTuple):
+    field: str
+    columns: list[str]
+    # A wanted label and its counts. Row N's own label is column N.
+    rows: list[tuple[str, list[int]]]
+
+
+def print_sections(console: Console, parts: Iterable[Section]) -> None:
+    for number, section in enumerate(parts):
+        console.line("\n" * bool(number), (one_line(section.title), "cyan"))
+        if section.rows:
+            console.table([[clip(cell, _CELL_CHARACTERS) for cell in row] for row in section.rows], section.align)
+        for note in section.notes:
+            console.line(one_line(note))
+        for alarm in section.alarms:
+            console.line((f"! {one_line(alarm)}", "red"))
+
+
+def print_scores(console: Console, scores: Sequence[Score]) -> None:
+    parts = [section for score in scores for section in sections(score)]
+    print_sections(console, [*parts, arms(scores)] if len(scores) > 1 else parts)
+
+
+def as_markdown(scores: Sequence[Score]) -> str:
+    blocks = [f"# {markdown.escape(title(scores))}"]
+    if len(scores) > 1:
+        blocks += _blocks(arms(scores), "##")
+    for score in scores:
+        for number, section in enumerate(sections(score)):
+            blocks += _blocks(section, "###" if number else "##")
+    return "\n\n".join(blocks) + "\n"
+
+
+def as_html(scores: Sequence[Score]) -> str:
+    return render_page(
+        "eval.html",
+        Path(__file__).with_name("templates"),
+        heading=title(scores),
+        arms=arms(scores) if len(scores) > 1 else None,
+        reports=[
+            (score, list(sections(score)), [_matrix(field) for field in score.fields.values() if field.by_label])
+            for score in scores
+        ],
+    )
+
+
+def _blocks(section: Section, level: str) -> Iterator[str]:
+    yield f"{level} {markdown.escape(section.title)}"
+    if section.rows:
+        yield markdown.table(section.rows, section.align)
+    yield from map(markdown.escape, section.notes)
+    yield from (f"**{markdown.escape(alarm)}**" for alarm in section.alarms)
+
+
+def _matrix(field: FieldScore) -> Matrix:
+    if len(field.by_label) > MATRIX_LABELS:
+        return Matrix(field.name, [], [])
+    given: Counter[str | None] = sum(field.confusion.values(), Counter())
+    others = [label for label, _ in given.most_common() if label is not None and label not in field.by_label]
+    named, rest = [*field.by_label, *others[:MATRIX_LABELS]], others[MATRIX_LABELS:]
+    columns: list[tuple[str, Sequence[str | None]]] = [(shown(label), [label]) for label in named]
+    if rest:
+        columns.append(("(others)", rest))
+    if given[None]:
+        columns.append(("(error)", [None]))
+    rows = [
+        (shown(wanted), [sum(field.confusion[wanted][label] for label in labels) for _, labels in columns])
+        for wanted in field.by_label
+    ]
+    return Matrix(field.name, [name for name, _ in columns], rows)

@@ -1,0 +1,155 @@
+"""What an eval's report says, in a form that the terminal, Markdown and HTML all show."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from harness.routing.outcome import OVERREACH, shown
+from harness.routing.score import FieldScore, Score, Share
+from harness.text import as_text, clip, plural
+
+_NAMES_IN_A_LINE = 12
+
+
+@dataclass(slots=True)
+class Section:
+    title: str
+    # The first row is the heading.
+    rows: list[list[str]] = field(default_factory=list)
+    align: str = ""
+    notes: list[str] = field(default_factory=list)
+    alarms: list[str] = field(default_factory=list)
+
+
+def title(scores: Sequence[Score]) -> str:
+    fixtures = ", ".join(dict.fromkeys(score.fixture for score in scores))
+    return f"Routing eval: {fixtures}, {max(score.journal.started for score in scores):%Y-%m-%d}"
+
+
+def sections(score: Score) -> Iterator[Section]:
+    yield Section(score.name, notes=list(_provenance(score)), alarms=list(_alarms(score)))
+    named = {"full": score.full} | {name: field.score for name, field in score.fields.items()}
+    yield _shares("Accuracy", "score", named, list(_remarks(score)))
+    rows = [
+        [name, shown(label), *_cells(share)]
+        for name, field in score.fields.items()
+        for label, share in field.by_label.items()
+    ]
+    if rows:
+        yield Section("By label", [["field", "label", *_SHARE_HEADING], *rows], "<<>>>")
+    if score.by_tag:
+        yield _shares("By tag", "tag", score.by_tag)
+    if any(score.by_labeller):
+        yield _shares("By labelled_by", "labelled by", {k or "(not said)": v for k, v in score.by_labeller.items()})
+    if gaps := [line for field in score.fields.values() for line in _gaps(field)]:
+        yield Section("Coverage", notes=gaps)
+    for heading, failed in (("Misses", True), ("Destination misses, which fail no case", False)):
+        rows = [
+            [outcome.case.id, outcome.case.utterance, "; ".join(map(outcome.describe, outcome.misses))]
+            for outcome in score.misses
+            if (outcome.passed is False) == failed
+        ]
+        if rows:
+            yield Section(heading, [["case", "utterance", "miss"], *rows], "<<<")
+    if score.errors:
+        causes: dict[str, list[str]] = {}
+        for case in score.errors:
+            causes.setdefault(case.error, []).append(case.id)
+        yield Section("Errors", notes=[f"{listed(ids)}: {cause}" for cause, ids in causes.items()])
+
+
+def arms(scores: Sequence[Score]) -> Section:
+    """One row for each router."""
+    fields = list(dict.fromkeys(name for s in scores for name, field in s.fields.items() if field.score.labelled))
+    extra = [OVERREACH] * ("reach" in fields)
+    rows = [["arm", "evidence", "full", "95% interval", *fields, *extra, "errors", "p50 ms", "p95 ms"]]
+    for score in scores:
+        rows.append(
+            [
+                score.name + " (incomplete)" * (not score.complete),
+                "recorded" if score.decisions else score.run.evidence,
+                str(score.full),
+                _cells(score.full)[2],
+                *(str(score.share(name)) for name in fields),
+                *(str(score.reach[kind]) for kind in extra),
+                str(len(score.errors)),
+                *(f"{score.ms[rank]:.1f}" if score.ms else "-" for rank in ("p50", "p95")),
+            ]
+        )
+    differ = len({score.run.fixture.get("hash") for score in scores}) > 1
+    alarms = ["These arms were scored on different cases or labels, so their rows cannot be compared."] * differ
+    return Section("Arms", rows, "<<".ljust(len(rows[0]), ">"), alarms=alarms)
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = len(names) - _NAMES_IN_A_LINE
+    return ", ".join(names[:_NAMES_IN_A_LINE]) + (f" and {more} more" if more > 0 else "")
+
+
+_SHARE_HEADING = ["hits", "share", "95% interval"]
+
+
+def _cells(share: Share) -> list[str]:
+    if not share.labelled:
+        return [str(share), "-", "-"]
+    low, high = share.wilson()
+    # Only a perfect score may read 100%.
+    part = 1 if share.hits == share.labelled else min(share.hits / share.labelled, 0.999)
+    return [str(share), f"{part:.1%}", f"{low * 100:.1f}–{high:.1%}"]
+
+
+def _shares(heading: str, column: str, shares: dict[str, Share], notes: Sequence[str] = ()) -> Section:
+    rows = [[name, *_cells(share)] for name, share in shares.items()]
+    return Section(heading, [[column, *_SHARE_HEADING], *rows], "<>>>", list(notes))
+
+
+def _provenance(score: Score) -> Iterator[str]:
+    cases = f"{plural(len(score.outcomes), 'case')} of {score.fixture}, {score.journal.started:%Y-%m-%d %H:%M} UTC"
+    if score.decisions:
+        yield f"{cases}. These decisions were recorded elsewhere, in {score.decisions}. No router was asked."
+    else:
+        yield f"{cases}, on {score.run.evidence} evidence."
+    if score.run.about:
+        yield "; ".join(f"{key}: {clip(as_text(value), 200)}" for key, value in score.run.about.items())
+
+
+def _alarms(score: Score) -> Iterator[str]:
+    if not score.complete:
+        yield f"Incomplete: the figures cover {len(score.outcomes)} of {plural(len(score.run.planned), 'case')}."
+    if score.errors:
+        yield f"{plural(len(score.errors), 'case')} could not be measured. They stay in the denominators."
+    if overreached := [outcome.case.id for outcome in score.misses if outcome.reach_miss == OVERREACH]:
+        yield f"Overreach: {listed(overreached)} arrived at a service and should have stayed inside."
+    for name, scored in score.fields.items():
+        absent = set(scored.never_produced)
+        if dead := [
+            f"{shown(label)} {share}" + " (never produced)" * (label in absent)
+            for label, share in scored.by_label.items()
+            if not share.hits and scored.was_measured(label)
+        ]:
+            yield f"No hit at all in {name}: {listed(dead)}."
+
+
+def _remarks(score: Score) -> Iterator[str]:
+    if score.share("reach").labelled:
+        yield "Reach: {overreach} overreach, {missed} missed, {wrong_service} wrong service.".format_map(score.reach)
+    if score.share("clarify").labelled:
+        yield "Clarify: {false} false, {missed} missed.".format_map(score.clarify)
+    if score.ms:
+        yield "Latency: p50 {p50:.1f} ms, p95 {p95:.1f} ms.".format_map(score.ms)
+    if score.twins:
+        groups = listed(" = ".join(case.id for case in group) for group in score.twins)
+        yield f"Twins were counted twice: {groups}. With only the first of each, full is {score.without_twins}."
+    if left_out := len(score.outcomes) - score.full.labelled:
+        yield f"Not in full: {plural(left_out, 'case')} with no label, or only a destination."
+
+
+def _gaps(scored: FieldScore) -> Iterator[str]:
+    measured = any(map(scored.was_measured, scored.by_label))
+    for labels, gap in (
+        (scored.no_case, "no case wants"),
+        (scored.never_produced if measured else [], "the router never produced"),
+        (scored.undeclared, "the router produced the undeclared"),
+    ):
+        if labels:
+            yield f"{scored.name}: {gap} {listed(map(shown, labels))}."
