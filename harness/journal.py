@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import orjson
@@ -38,6 +39,16 @@ def encode(record: Record) -> bytes:
     return (
         line.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029").replace(b"\xc2\x85", b"\\u0085")
     )
+
+
+def decode(line: bytes) -> Record:
+    record: Record = _decoder().decode(line)
+    return record
+
+
+@cache
+def _decoder() -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(Record)
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -180,7 +191,6 @@ def read_journal(path: Path) -> Journal:
 
 def read_records(path: Path) -> Iterator[Record]:
     """Every finished line. A torn last line is left out, and the run then has no end."""
-    decoder = msgspec.json.Decoder(Record)
     try:
         with path.open("rb") as file:
             for number, line in enumerate(iter(lambda: file.readline(limits.JOURNAL_LINE_BYTES), b""), 1):
@@ -189,7 +199,7 @@ def read_records(path: Path) -> Iterator[Record]:
                 if line.isspace():
                     continue
                 try:
-                    record = decoder.decode(line.removeprefix(b"\xef\xbb\xbf"))
+                    record = decode(line.removeprefix(b"\xef\xbb\xbf"))
                 except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
                     if line.endswith(b"\n"):
                         raise UsageError(f"{path}: line {number} is not a journal record: {error}.") from None

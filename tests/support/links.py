@@ -11,12 +11,14 @@ AWKWARD = 'он сказал "да" \\ и\nещё; $(id) `id` ${HOME} 100% a&b=c
 
 def write_target(folder, kind, *, python, peer, port=0, socket="", extra="", timeout=20):
     name, framing = kind.split()
+    # The folder makes the command unique, so that tests in parallel do not share a lock.
+    argv = json.dumps([python, "-S", "-X", str(folder), peer, name, framing])
     link = {
         "http": f'url = "http://127.0.0.1:{port}"',
         "unix-http": f'url = "http://stack"\nsocket = "{socket}"',
         "socket": f'socket = "{socket}"\nframing = "{framing}"',
-        "held": f'command = {json.dumps([python, "-S", peer, name, framing])}\nframing = "{framing}"',
-        "once": f"command = {json.dumps([python, '-S', peer, name, framing])}",
+        "held": f'command = {argv}\nframing = "{framing}"',
+        "once": f"command = {argv}",
     }[name]
     request = 'args = ["{{say}}"]' if name == "once" else 'json = { text = "{{say}}" }'
     (folder / "probes.toml").write_text(

@@ -1,0 +1,145 @@
+"""The run inside a process that executes tests: plain pytest, or one xdist worker."""
+
+import inspect
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+
+import pytest
+
+from harness.errors import HarnessError, UsageError
+from harness.journal import Conversation, Gatherer
+from harness.preflight import vet_files, vet_probe
+from harness.probe_file import Probe, read_probes, short_hash
+from harness.pytest_plugin.turns import SharedConversation
+from harness.records import ProbeEntry, Record
+from harness.runner.attempt import Attempt
+from harness.runner.plan import entry, header
+from harness.runner.recorder import Listener
+from harness.runner.runner import Runner
+from harness.runner.signals import Tidying, stop_on_signals
+from harness.target.lock import conversation_lock
+from harness.target.opening import open_target, peek_target
+from harness.target.stack import Stack
+from harness.text import one_line
+
+_PROBE = pytest.StashKey[Probe]()
+
+
+class LiveRun:
+    """Nothing is started or contacted before the first live test."""
+
+    last: Conversation
+
+    def __init__(self, config: pytest.Config, path: Path | None, out: Listener, spool: Path | None = None) -> None:
+        definition = peek_target(path)
+        self.shape = definition.file.shape()
+        self.hide = definition.secrets.hide
+        self.call_report: pytest.TestReport | None = None
+        self._config = config
+        self._path = path
+        self._out = out
+        self._spool = spool
+        self._shared: SharedConversation | None = None
+        self._entries: dict[str, ProbeEntry] = {}
+        self._homes: dict[str, Path] = {}
+        self._refusal = ""
+        self._runner: Runner | None = None
+        self._gatherer = Gatherer()
+        self._resources = ExitStack()
+
+    def enlist_file(self, path: Path) -> list[Probe]:
+        try:
+            probes = read_probes(path)
+            vet_files({path: probes}, self.shape)
+            self._enlist(probes, path)
+        except UsageError as error:
+            # xdist goes on after a collection error, and a bad file must mean that nothing is sent.
+            self._refusal = f"Nothing is sent while a probe file is bad: {error}"
+            raise
+        return probes
+
+    def enlist_test(self, item: pytest.Item) -> None:
+        criteria, requires = ([a for mark in item.iter_markers(n) for a in mark.args] for n in ("criteria", "requires"))
+        acts = item.get_closest_marker("acts") is not None
+        probe = item.stash[_PROBE] = Probe(item.nodeid, [], criteria=criteria, requires=requires, acts=acts)
+        self._enlist([probe], item.path)
+        self._entries[probe.id].hash = short_hash(inspect.getsource(getattr(item, "function")))  # noqa: B009
+
+    def probe_of(self, item: pytest.Item) -> Probe:
+        if _PROBE not in item.stash:
+            pytest.fail("name `assistant` as an argument, so that the test is known to be live", pytrace=False)
+        vet_probe(item.stash[_PROBE], self.shape, str(item.path))
+        return item.stash[_PROBE]
+
+    @contextmanager
+    def attempt(self, probe: Probe, session: pytest.Session) -> Iterator[Attempt | None]:
+        """Afterwards `last` is the conversation."""
+        runner = self._runner or self._start(session)
+        self.call_report = None
+        with self._turn(runner):
+            if runner.halt:
+                pytest.fail(one_line(self.hide(runner.halt)), pytrace=False)
+            with runner.attempt(probe) as attempt:
+                yield attempt
+        if runner.halt:
+            session.shouldfail = one_line(self.hide(runner.halt))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.when == "call":
+            self.call_report = report
+        return report
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        with self._resources:
+            if runner := self._runner:
+                with Tidying(), self._turn(runner):
+                    interrupted = exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
+                    runner.recorder.emit(runner.finish("pytest was interrupted" * interrupted))
+
+    def _enlist(self, probes: Sequence[Probe], path: Path) -> None:
+        seen: set[str] = set()
+        for probe in probes:
+            home = self._homes.setdefault(probe.id, path)
+            if home != path or probe.id in seen:
+                raise UsageError(f'{path}: duplicate probe id "{probe.id}", also in {home}. Rename one.')
+            seen.add(probe.id)
+            self._entries[probe.id] = entry(probe, path.name)
+
+    def _start(self, session: pytest.Session) -> Runner:
+        if not self._refusal:
+            try:
+                self._runner = self._open(session)
+                return self._runner
+            except HarnessError as error:
+                self._refusal = str(error)
+        pytest.fail(one_line(self._refusal), pytrace=False)
+
+    def _open(self, session: pytest.Session) -> Runner:
+        option, enter = self._config.option, self._resources.enter_context
+        if threading.current_thread() is threading.main_thread():
+            enter(stop_on_signals())
+        target = enter(open_target(self._path, option.probe_defect))
+        listeners: list[Listener] = [self._out, self._gather]
+        if self._spool:
+            self._shared = SharedConversation(self._spool)
+            self._resources.callback(self._shared.close)
+            listeners.append(self._shared.tell)
+        else:
+            enter(conversation_lock(target, option.probe_wait_lock))
+        stack = enter(Stack(target))
+        probes = (getattr(item, "probe", None) or item.stash.get(_PROBE, None) for item in session.items)
+        selected = [probe.id for probe in probes if isinstance(probe, Probe)]
+        self._out(header(stack, list(self._entries.values()), selected=selected, defects=option.probe_defect))
+        return Runner(stack, listeners, allow_acts=option.allow_acts)
+
+    def _gather(self, record: Record) -> None:
+        if conversation := self._gatherer.add(record):
+            self.last = conversation
+
+    def _turn(self, runner: Runner) -> AbstractContextManager[None]:
+        return self._shared.turn(runner.overhear) if self._shared else nullcontext()
