@@ -89,11 +89,7 @@ def test_a_delayed_command_stays_in_its_probe_when_that_fails_early(home, tmp_pa
 
 @pytest.mark.parametrize(
     ("right", "wrong"),
-    [
-        ("speech.plain.speech", "speech.plain.text"),
-        ("speech.plain.speech", "speech.ssml.speech"),
-        ("body.response.speech", "body.response.speach"),
-    ],
+    [("[*].speech", "[*].text"), ("body.response.speech", "body.response.speach")],
 )
 def test_a_wrong_reply_path_is_an_error_and_not_silence(home, tmp_path, right, wrong):
     target = tmp_path / "wrong.toml"
