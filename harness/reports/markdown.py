@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from harness.text import one_line
+from harness.text import one_line, printable
 
 # Inline markup, then what starts a link by itself, then what starts a list or underlines a heading.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$@]|:(?=//)|(?<=www)\.|^[-+=]", re.IGNORECASE)
@@ -20,3 +20,9 @@ def table(rows: Sequence[Sequence[str]], align: str) -> str:
     heading, *body = ([escape(cell) for cell in row] for row in rows)
     rule = ["---:" if side == ">" else "---" for side in align]
     return "\n".join(f"| {' | '.join(row)} |" for row in (heading, rule, *body))
+
+
+def code_block(text: str) -> str:
+    """The fence is longer than any run of backticks inside it."""
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}text\n{printable(text)}\n{fence}"

@@ -7,6 +7,13 @@ from harness.changes import same
 from harness.records import Row
 from harness.text import as_json, as_text, clip, plural, printable
 
+EVIDENCE_MEANINGS = {
+    "live": "Measured on a deployed assistant.",
+    "simulated": "Part of the stack was simulated. This is not proof that the deployed assistant works.",
+    "scripted": "The replies came from a script. This says nothing about a deployed assistant.",
+    "mixed": "Only the results marked live were measured on a deployed assistant.",
+}
+
 
 def render_page(template: str, *folders: Path, **context: Any) -> str:
     """`folders` hold the caller's own templates, which can extend and import those of the reports."""
@@ -23,6 +30,7 @@ def render_page(template: str, *folders: Path, **context: Any) -> str:
     )
     filters = (as_json, as_text, clip, milliseconds, old_columns, plural)
     environment.filters.update({function.__name__: function for function in filters})
+    environment.globals["evidence_meanings"] = EVIDENCE_MEANINGS
     return environment.get_template(template).render(context)
 
 

@@ -1,0 +1,89 @@
+"""Turn journals into one HTML page, JUnit XML or Markdown. With no format given, Markdown goes to stdout.
+
+The exit code is 0 when the reports were written, whatever they say."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.console import Console
+from harness.errors import Exit, UsageError
+from harness.files import replace_file
+from harness.journal import Journal, read_journal
+
+_FORMATS = {"html": "one self-contained page", "junit": "JUnit XML", "markdown": "Markdown"}
+_STDOUT = Path("-")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("journals", nargs="+", type=Path, metavar="JOURNAL", help="journals, or folders of *.jsonl")
+    for name, job in _FORMATS.items():
+        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write {job}; - is stdout")
+
+
+def main(args: argparse.Namespace) -> int:
+    from harness.reports.history import History
+    from harness.reports.html import html_page
+    from harness.reports.junit import junit_report, junit_suite
+    from harness.reports.summary import markdown_report
+
+    outputs = {name: path for name in _FORMATS if (path := getattr(args, name))} or {"markdown": _STDOUT}
+    _vet_outputs(outputs)
+    console, history, suites = Console(sys.stderr), History(), []
+    for journal in _read(args.journals, console):
+        history.add(journal)
+        if "junit" in outputs:
+            suites.append(junit_suite(journal))
+    overview = history.overview()
+    if not overview.runs:
+        raise UsageError(f"{args.journals[0]}: holds no journal of a run of probes (*.jsonl).")
+    writers = {
+        "html": lambda: html_page(overview),
+        "junit": lambda: junit_report(suites),
+        "markdown": lambda: markdown_report(overview),
+    }
+    for name, path in outputs.items():
+        if path == _STDOUT:
+            sys.stdout.write(writers[name]())
+        else:
+            replace_file(path, writers[name]())
+            console.line(f"Wrote {path}")
+    return Exit.OK
+
+
+def _read(paths: list[Path], console: Console) -> Iterator[Journal]:
+    """Each journal once. A folder may also hold routing evals, which are passed over."""
+    seen = set()
+    for given in paths:
+        for path in sorted(given.glob("*.jsonl")) if given.is_dir() else [given]:
+            if path.resolve() in seen:
+                continue
+            seen.add(path.resolve())
+            journal = read_journal(path)
+            if journal.run.kind == "eval" and path != given:
+                console.line(f"{path}: left out, since it is a routing eval.")
+            else:
+                yield journal
+
+
+def _vet_outputs(outputs: dict[str, Path]) -> None:
+    if len({path.resolve() for path in outputs.values()}) < len(outputs):
+        raise UsageError("Two formats would go to the same place. Give each a file of its own.")
+    for name, path in outputs.items():
+        # `--html out/*.jsonl` hands the first journal to the option.
+        if path.suffix == ".jsonl" or _holds_json(path):
+            raise UsageError(
+                f"{path}: looks like a journal or a probe file, and a report never replaces one. "
+                f"Put the name of the report right after --{name}."
+            )
+
+
+def _holds_json(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(4096).lstrip().startswith(("{", "["))
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}.") from None

@@ -1,0 +1,67 @@
+"""The geometry of the latency plots, in percent of the drawing, so that they fit any screen."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.reports.history import Result, Run
+
+_STRIPS_SHOWN = 15
+_DOTS_SHOWN = 100
+
+
+class Axis(NamedTuple):
+    top_ms: float
+    ticks_ms: list[float]
+
+    @classmethod
+    def up_to(cls, ms: float) -> "Axis":
+        """From zero, in at most four round steps."""
+        ms = max(ms, 0.1)
+        unit = 10 ** math.floor(math.log10(ms / 4))
+        step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor * 4 >= ms)
+        ticks = [round(step * n, 3) for n in range(math.ceil(ms / step) + 1)]
+        return cls(ticks[-1], ticks)
+
+    def at(self, ms: float) -> float:
+        return round(100 * ms / self.top_ms, 1)
+
+
+class Strips(NamedTuple):
+    """The slowest probes, with a dot for each reply."""
+
+    axis: Axis
+    rows: list[tuple[Result, list[float]]]
+
+
+class Trend(NamedTuple):
+    """The median and the 95th percentile of each run. A run with no reply leaves a gap."""
+
+    axis: Axis
+    median: str
+    tail: str
+
+
+def strips(results: Sequence[Result]) -> Strips | None:
+    rows = [(result, ms) for result in results if (ms := sorted(result.outcome.latencies_ms, reverse=True))]
+    rows.sort(key=lambda row: row[1][0], reverse=True)
+    shown = [(result, ms[:: math.ceil(len(ms) / _DOTS_SHOWN)]) for result, ms in rows[:_STRIPS_SHOWN]]
+    return Strips(Axis.up_to(rows[0][1][0]), shown) if rows else None
+
+
+def trend(runs: Sequence[Run]) -> Trend | None:
+    tails = [run.latency_ms[1] for run in runs if run.latency_ms]
+    if len(tails) < 2:
+        return None
+    axis = Axis.up_to(max(tails))
+
+    def path(which: int) -> str:
+        steps, joined = [], False
+        for number, run in enumerate(runs):
+            if run.latency_ms:
+                point = f"{100 * number / (len(runs) - 1):.2f} {100 - axis.at(run.latency_ms[which]):.1f}"
+                steps.append(f"L{point}" if joined else f"M{point}h0")
+            joined = bool(run.latency_ms)
+        return "".join(steps)
+
+    return Trend(axis, path(0), path(1))

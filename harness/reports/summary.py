@@ -1,0 +1,65 @@
+"""The report in Markdown, for a terminal, a pull request or a CI job's summary."""
+
+from collections.abc import Iterator
+
+from harness.reports.history import Overview, Result, Run
+from harness.reports.markdown import code_block, escape, table
+from harness.reports.pages import EVIDENCE_MEANINGS, milliseconds
+from harness.text import as_text, clip
+
+_STORIES_SHOWN = 100
+
+
+def markdown_report(overview: Overview) -> str:
+    return "\n\n".join(_blocks(overview)) + "\n"
+
+
+def _blocks(overview: Overview) -> Iterator[str]:
+    yield f"# {overview.verdict.words}: {overview.verdict.totals}"
+    level = overview.evidence
+    yield f"> **{level.upper()} EVIDENCE** from {escape(overview.targets)}. {EVIDENCE_MEANINGS[level]}"
+    for run in overview.current:
+        yield from _run(run)
+    several = len(overview.current) > 1
+    troubled = [result for result in overview.results if result.outcome.state != "pass"]
+    if troubled:
+        yield "## Did not pass"
+    for result in troubled[:_STORIES_SHOWN]:
+        source = f" ({_source(result.run)})" * several
+        yield f"### {escape(f'{result.outcome.description.upper()} {result.outcome.id}{source}')}"
+        if result.entry.title:
+            yield escape(result.entry.title)
+        yield code_block(result.outcome.story)
+    if len(troubled) > _STORIES_SHOWN:
+        yield f"The other {len(troubled) - _STORIES_SHOWN} are in the table below."
+    if overview.results:
+        yield "## Probes"
+        rows = [["Probe", "Status", "Slowest reply", "Run"], *map(_probe_row, overview.results)]
+        yield table([row[: 3 + several] for row in rows], "<<><"[: 3 + several])
+    if len(overview.runs) > 1:
+        yield "## Runs"
+        yield table([["Run", "Result", "Totals", "Did not pass"], *map(_run_row, overview.runs)], "<<<<")
+
+
+def _run(run: Run) -> Iterator[str]:
+    facts = [_source(run), run.name, *run.conditions]
+    facts += [f"p{percent} {milliseconds(ms)}" for percent, ms in zip((50, 95), run.latency_ms, strict=False)]
+    facts += [f"{key} {clip(as_text(value), 200)}" for key, value in run.about.items()]
+    yield escape(" · ".join(facts))
+    for notice in run.notices:
+        yield f"**{notice.title}**"
+        yield "\n".join(f"- {escape(item)}" for item in notice.items)
+
+
+def _source(run: Run) -> str:
+    return f"{run.target}, {run.evidence}, {run.when}"
+
+
+def _probe_row(result: Result) -> list[str]:
+    latencies = result.outcome.latencies_ms
+    slowest = milliseconds(max(latencies)) if latencies else ""
+    return [result.outcome.id, result.outcome.description, slowest, _source(result.run)]
+
+
+def _run_row(run: Run) -> list[str]:
+    return [_source(run), run.verdict.words, run.verdict.totals, clip(", ".join(run.troubles), 200)]
