@@ -60,7 +60,6 @@ def main(args: argparse.Namespace) -> int:
     from harness.journal import read_journal
     from harness.routing.score import Score
     from harness.runner.signals import stop_on_signals
-    from harness.target.loading import SANDBOX
 
     console = Console(sys.stderr)
     if args.journal:
@@ -70,7 +69,7 @@ def main(args: argparse.Namespace) -> int:
             )
         scores = [Score(read_journal(path)) for path in args.journal]
         _vet(args, {name for score in scores for name in score.fields}, [])
-        with sandbox_notices(console, on_sandbox=any(score.run.target == SANDBOX for score in scores)):
+        with sandbox_notices(console, on_sandbox=any(score.run.fixture.get("sandbox") for score in scores)):
             return _report(scores, args, console)
     if not args.fixture:
         raise UsageError("Give a FIXTURE to score, or --journal to show an earlier eval.")
@@ -105,8 +104,8 @@ def _vet(args: argparse.Namespace, fields: "Collection[str]", files: list[Path])
             raise UsageError(f"--min: {unknown('labelled field', name, sorted(fields))}")
     taken = {path.resolve() for path in (*files, *args.journal)}
     for path in filter(None, (args.markdown, args.html)):
-        if path.resolve() in taken or path.suffix in (".jsonl", ".json", ".toml"):
-            raise UsageError(f"{path}: is the name of an input, a journal or another report. Choose another.")
+        if path.resolve() in taken or path.is_dir() or path.suffix in (".jsonl", ".json", ".toml"):
+            raise UsageError(f"{path}: is the name of a folder, an input, a journal or another report. Choose another.")
         taken.add(path.resolve())
 
 

@@ -20,7 +20,6 @@ from harness.fixture_file import read_fixture
 from harness.probe_file import short_hash
 from harness.records import FORMAT, CaseRecord, Record, RunRecord
 from harness.routing.decisions import Decisions
-from harness.runner.plan import header
 from harness.runner.recorder import Recorder
 from harness.runner.routing import Router, record_eval
 from harness.target.loading import choose_target
@@ -31,7 +30,7 @@ from harness.target.stack import Stack
 
 class Arm(NamedTuple):
     name: str
-    header: Callable[[], RunRecord]
+    start: Callable[[], RunRecord]
     answer: Callable[[CaseRecord], CaseRecord]
     secrets: Secrets
 
@@ -69,7 +68,7 @@ class Arms:
     def run(self, console: Console) -> None:
         cases = self.fixture.cases
         for arm, out in zip(self._arms, self._outs, strict=True):
-            run = replace(arm.header(), target=arm.name, kind="eval", selected=[case.id for case in cases])
+            run = replace(arm.start(), target=arm.name, kind="eval", selected=[case.id for case in cases])
             with open_journal(out, f"eval-{self.fixture.path.stem}", console) as journal:
                 self.journals.append(journal.path)
                 recorder = Recorder(arm.secrets, [journal.write, _progress(console, arm.name, len(cases))])
@@ -84,9 +83,9 @@ class Arms:
             )
         if problems := self.fixture.unknown_fields(target.file.route.fields):
             raise UsageError(f"{problems[0]} The fields are those under [route] in {target.path.name}.")
-        stack = resources.enter_context(Stack(target))
-        run = partial(header, stack, [], defects=defects, fixture=self._origin)
-        return Arm(target.name, run, Router(stack).answer, target.secrets)
+        router = Router(resources.enter_context(Stack(target)))
+        start = partial(router.start, defects=defects, fixture=self._origin | {"sandbox": path is None})
+        return Arm(target.name, start, router.answer, target.secrets)
 
     def _recorded(self, path: Path) -> Arm:
         decisions = Decisions(path)

@@ -67,7 +67,11 @@ def _read(path: Path) -> Iterator[Decision]:
     for number, line in enumerate(read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         if line.strip():
             source = f"{path}, line {number}"
-            data = parse_json(line, source)
+            try:
+                data = parse_json(line, source)
+            except UsageError as error:
+                problem = str(error).replace(": line 1, column", ", column", 1)
+                raise UsageError(f"{problem} Each line holds one whole JSON object.") from None
             heading = convert(data, Heading, source)
             yield Decision(number, heading, {key: data[key] for key in data if key not in Heading.__struct_fields__})
 

@@ -15,7 +15,7 @@ from harness.text import clip, one_line
 
 # A matrix grows with the square of its labels, and past this nobody could read it.
 MATRIX_LABELS = 40
-# One long cell would pad every row of a terminal table.
+# One long cell would push the next column away in every row of a terminal table.
 _CELL_CHARACTERS = 160
 
 
@@ -30,7 +30,8 @@ def print_sections(console: Console, parts: Iterable[Section]) -> None:
     for number, section in enumerate(parts):
         console.line("\n" * bool(number), (one_line(section.title), "cyan"))
         if section.rows:
-            console.table([[clip(cell, _CELL_CHARACTERS) for cell in row] for row in section.rows], section.align)
+            rows = [[*(clip(cell, _CELL_CHARACTERS) for cell in row[:-1]), row[-1]] for row in section.rows]
+            console.table(rows, section.align)
         for note in section.notes:
             console.line(one_line(note))
         for alarm in section.alarms:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from harness.errors import CallError, HarnessError, NotSent, TimedOut
 from harness.fixture_file import why_unscorable
 from harness.records import CaseRecord, EndRecord, RunRecord, StopRecord
+from harness.runner.plan import header
 from harness.runner.recorder import Recorder
 from harness.target.calls import is_outage
 from harness.target.response import BadValue, Response
@@ -26,12 +27,19 @@ class Router:
         self._stack = stack
         self._expressions = stack.file.route.fields
         self._timeouts = self._outages = 0
-        # Why no more cases are sent. None until the `ready` checks have been asked.
-        self._given_up: str | None = None
+        # Why no more cases are sent.
+        self._given_up = ""
+
+    def start(self, **details: Any) -> RunRecord:
+        """Waits for the `ready` checks before it reads the header: a model that is still loading gives no name."""
+        try:
+            obstacle = self._stack.wait_until_ready()
+        except CallError as error:
+            obstacle = str(error)
+        self._given_up = obstacle and f"the stack is not ready: {obstacle}"
+        return header(self._stack, [], **details)
 
     def answer(self, case: CaseRecord) -> CaseRecord:
-        if self._given_up is None:
-            self._given_up = self._why_not_ready()
         if self._given_up:
             return replace(case, error=f"not sent, because {self._given_up}")
         self._stack.start_probe()
@@ -59,13 +67,6 @@ class Router:
                 if field in case.want:
                     problem = problem or str(error)
         return got, problem
-
-    def _why_not_ready(self) -> str:
-        try:
-            obstacle = self._stack.wait_until_ready()
-        except CallError as error:
-            obstacle = str(error)
-        return obstacle and f"the stack is not ready: {obstacle}"
 
     def _weigh(self, error: CallError | None) -> None:
         if error is None or not is_outage(error):
