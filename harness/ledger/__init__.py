@@ -1,0 +1,1 @@
+"""The capability ledger: what a spec promises, joined to what journals saw."""

@@ -1,0 +1,58 @@
+"""The ledger as one HTML page that holds the conversations behind its verdicts."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import UsageError
+from harness.journal import Conversation, read_journal
+from harness.ledger.history import evidence_of
+from harness.ledger.join import Ledger
+from harness.ledger.outputs import LEDGER_MARK
+from harness.ledger.summary import counted
+from harness.ledger.verdicts import VERDICTS
+from harness.reports.pages import render_page
+
+# A run's id, a probe and an attempt.
+Key = tuple[str, str, int]
+
+
+class Shown(NamedTuple):
+    conversation: Conversation
+    journal: str
+    evidence: str
+    criteria: list[str]
+
+
+def render(ledger: Ledger, folder: Path) -> str:
+    """`folder` is that of the verdicts, which their journals are relative to."""
+    conversations = _conversations(ledger, folder)
+    page = render_page(
+        "ledger.html",
+        Path(__file__).with_name("templates"),
+        ledger=ledger,
+        verdict_names=VERDICTS,
+        counted=counted,
+        declared=set(ledger.declared),
+        conversations=conversations,
+        anchors={key: f"conversation-{number}" for number, key in enumerate(conversations, 1)},
+    )
+    return f"<!-- {LEDGER_MARK}. -->\n{page}"
+
+
+def _conversations(ledger: Ledger, folder: Path) -> dict[Key, Shown]:
+    wanted: dict[str, dict[Key, list[str]]] = defaultdict(dict)
+    for criterion, verdict in ledger.verdicts.items():
+        for run in verdict.runs:
+            wanted[run.journal].setdefault((run.id, run.probe, run.attempt), []).append(criterion)
+    found = {}
+    for name, criteria in wanted.items():
+        try:
+            journal = read_journal(folder / name)
+        except UsageError:
+            # Journals are pruned and are not committed. The page says which conversations it lacks.
+            continue
+        for conversation in journal.conversations:
+            if (key := (journal.run.id, conversation.result.id, conversation.result.attempt)) in criteria:
+                found[key] = Shown(conversation, name, evidence_of(journal.run), criteria[key])
+    return found

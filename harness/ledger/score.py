@@ -1,0 +1,172 @@
+"""Gives each criterion its verdict."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.ledger.catalog import Catalog
+from harness.ledger.evidence import Evidence
+from harness.ledger.faults import Faults
+from harness.ledger.history import FAILURES, History, Result, differs, moment
+from harness.ledger.spec import Criterion, Spec, vet_links
+from harness.ledger.verdicts import REASONS, Run, Verdict, scored_before
+from harness.probe_file import Probe
+from harness.records import ProbeEntry
+
+_VERDICT_OF = {reason: verdict for verdict, reasons in REASONS.items() for reason in reasons} | {"pass": "pass"}
+_WORST_FIRST = (*FAILURES, "contaminated", "error", "precondition", "stale", "not-run", "unchecked", "pass")
+
+
+class _Finding(NamedTuple):
+    """What one probe says about one criterion."""
+
+    reason: str
+    probe: str
+    detail: str
+    result: Result | None = None
+
+
+def score(
+    spec: Spec,
+    evidence: Evidence,
+    out: Path,
+    files: Mapping[Path, list[Probe]] | None = None,
+    *,
+    forgive_old_links: bool = False,
+) -> dict[str, Verdict]:
+    """The verdicts that are to replace `out`. With `files`, those are today's probes, whatever the journals list."""
+    catalog = _catalog_of(files) if files else evidence.catalog
+    faults = Faults()
+    advice = "" if files else "If the probe has changed since, name today's files with --probes."
+    old_links = Faults()
+    for listing in catalog.listings():
+        blamed = old_links if forgive_old_links and listing.source != evidence.newest else faults
+        vet_links(spec, f'{listing.source}: probe "{listing.entry.id}"', listing.entry.criteria, blamed, advice)
+    faults.refuse()
+    evidence.notes += [f"Not counted: {fault.removesuffix(advice).strip()}" for fault in old_links.found]
+
+    before = scored_before(out)
+    linked = catalog.by_criterion()
+    verdicts = {}
+    for name, criterion in spec.criteria.items():
+        probes = linked.get(name, {}) | {probe.id: {probe.definition_hash()} for probe in criterion.probes}
+        verdicts[name] = _Scorer(criterion, probes, evidence, out.resolve().parent).verdict(before.get(name))
+    return verdicts
+
+
+def _catalog_of(files: Mapping[Path, list[Probe]]) -> Catalog:
+    catalog = Catalog()
+    for path, probes in files.items():
+        catalog.see(
+            [ProbeEntry(probe.id, probe.criteria, probe.definition_hash()) for probe in probes], path, live=True
+        )
+    return catalog
+
+
+@dataclass(slots=True)
+class _Scorer:
+    criterion: Criterion
+    # Each probe, with the hashes of the definitions that may be today's.
+    probes: dict[str, set[str]]
+    evidence: Evidence
+    folder: Path
+    reworded_after: str = ""
+
+    def verdict(self, before: Verdict | None) -> Verdict:
+        if before:
+            reworded = before.text_hash != self.criterion.text_hash
+            self.reworded_after = before.scored_to if reworded else before.reworded_after
+        findings = {kind: self._findings(self.evidence.histories[kind]) for kind in ("live", "simulated", "scripted")}
+        ran = {kind: found for kind, found in findings.items() if any(_was_run(finding) for finding in found)}
+        verdict = self._decide(ran, findings)
+
+        dates = [_date(finding.result) for found in ran.values() for finding in found if finding.result]
+        verdict.scored_to = max([*dates, before.scored_to if before else ""])
+        verdict.reworded_after = self.reworded_after
+        verdict.probes = sorted(self.probes)
+        if "scripted" in ran:
+            verdict.implementation = _VERDICT_OF[ran["scripted"][0].reason]
+        verdict.text_hash, verdict.probes_hash = self.criterion.text_hash, self.criterion.probes_hash
+        verdict.seal = verdict.own_seal()
+        return verdict
+
+    def _decide(self, ran: dict[str, list[_Finding]], findings: dict[str, list[_Finding]]) -> Verdict:
+        if not self.probes:
+            return Verdict("untested", "none", "no-probe", "no probe names it")
+        if not ran:
+            first = next((found[0] for found in findings.values() if found[0].result), findings["live"][0])
+            return Verdict("untested", "none", "not-run", f"{first.probe} {first.detail}")
+        kind, found = next(iter(ran.items()))
+        reason, detail = found[0].reason, f"{found[0].probe} {found[0].detail}"
+        if reason == "pass" and kind == "live":
+            if any(finding.result and finding.result.read_back for finding in found):
+                return self._entry("pass", None, "", kind, found)
+            reason, detail = "no-readback", "its probes passed, and none of them checked the stores"
+        elif kind != "live" and reason in ("pass", *FAILURES):
+            reason, detail = "not-live", f"{detail}, on {kind} evidence"
+
+        simulated = ran.get("simulated")
+        live_is_silent = kind != "live" or _VERDICT_OF[reason] == "untested"
+        if self.criterion.clock and live_is_silent and simulated and simulated[0].reason == "pass":
+            return self._entry("simulated", None, "", "simulated", simulated)
+        return self._entry(_VERDICT_OF[reason], reason, detail, kind, found)
+
+    def _findings(self, history: History) -> list[_Finding]:
+        found = (self._finding(probe, history) for probe in self.probes)
+        return sorted(found, key=lambda finding: (_WORST_FIRST.index(finding.reason), finding.probe))
+
+    def _finding(self, probe: str, history: History) -> _Finding:
+        result = history.results.get(probe)
+        if result is None:
+            return _Finding("not-run", probe, "was left out of the run")
+        current = self.probes[probe]
+        # Where it is in doubt which definition is today's, a failure stands and a pass does not.
+        edited = result.entry.hash not in current or (len(current) > 1 and result.finding == "pass")
+        if result.finding == "not-run":
+            stale = ""
+        elif differs(result.origin.build, history.build):
+            stale = "last ran on an older build"
+        elif edited:
+            stale = "was edited after its last run"
+        elif self.reworded_after and result.origin.started <= moment(self.reworded_after):
+            stale = "last ran before the criterion's text changed"
+        elif self.criterion.id not in result.entry.criteria:
+            stale = "did not name this criterion when it last ran"
+        else:
+            stale = ""
+        return _Finding("stale" if stale else result.finding, probe, stale or result.detail, result)
+
+    def _entry(self, verdict: str, reason: str | None, detail: str, kind: str, found: list[_Finding]) -> Verdict:
+        results = [finding.result for finding in found if finding.result]
+        origin = results[0].origin
+        runs = [
+            Run(result.entry.id, result.status, self._located(result), result.origin.id, result.attempt)
+            for result in results
+            if result.status
+        ]
+        return Verdict(
+            verdict,
+            kind,
+            reason,
+            detail,
+            target=origin.target,
+            journal=self._located(results[0]),
+            date=_date(results[0]),
+            build=origin.about or "unknown",
+            runs=runs,
+        )
+
+    def _located(self, result: Result) -> str:
+        """Relative to the verdicts, so that the two can move together."""
+        return os.path.relpath(result.origin.path.resolve(), self.folder)
+
+
+def _was_run(finding: _Finding) -> bool:
+    return finding.result is not None and finding.result.status not in ("", "skipped")
+
+
+def _date(result: Result) -> str:
+    """In UTC and of one width, so that dates compare as text."""
+    return result.origin.started.isoformat(timespec="microseconds")
