@@ -1,0 +1,30 @@
+"""Print the JSON Schema of a kind of file, for an editor to complete and check it with.
+
+It is made from the definitions that validate the file. It covers keys and types; `probes lint` and
+`probes doctor` check the rest.
+"""
+
+import argparse
+import json
+from typing import Any
+
+from harness.errors import Exit
+
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kind", choices=("probes", "target", "fixture"))
+
+
+def main(args: argparse.Namespace) -> int:
+    import msgspec
+
+    from harness.fixture_file import Fixture
+    from harness.probe_file import Probe, ProbeFile
+    from harness.target.definition import TargetFile
+
+    cases = Fixture.__annotations__["cases"]
+    kinds: dict[str, Any] = {"probes": ProbeFile | list[Probe], "target": TargetFile, "fixture": Fixture | cases}
+    print(json.dumps({"$schema": _DIALECT, **msgspec.json.schema(kinds[args.kind])}, ensure_ascii=False, indent=2))
+    return Exit.OK

@@ -1,0 +1,105 @@
+import json
+import os
+import pty
+import shlex
+from urllib.parse import parse_qs
+
+import pytest
+
+from tests.support.cli import ROOT, command, started
+
+
+def init(folder, *args):
+    return command("probes", "init", *args, cwd=folder)
+
+
+def follow(result, folder, env=None):
+    """Runs the commands that init printed."""
+    commands = [shlex.split(line) for line in result.stdout.partition("Next:\n")[2].splitlines()]
+    return [command(*words, cwd=folder, env=env).returncode for words in commands if words[0] != "export"]
+
+
+def files(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+
+def test_from_flags_to_a_first_pass(stack):
+    stack.reply = lambda _: stack.request.headers["authorization"] == "Bearer open-sesame" and "здравствуй"
+    result = init(stack.folder, "--url", f"{stack.url}/chat", "--token-env", "MY_TOKEN", "--expect", "здравствуй")
+    assert "export MY_TOKEN=" in result.stdout
+    assert follow(result, stack.folder, {"MY_TOKEN": "open-sesame"}) == [0, 0]
+    assert stack.turns == ["привет"]
+
+
+def test_answers_stay_text(stack):
+    odd = "да\" \\ ${HOME} $${x} {{nonce}} {{{ \x7f\n[links.x] # '😀"
+    heard = []
+
+    def form(request):
+        heard.append(parse_qs(request.body.decode()))
+        return {"reply": odd}
+
+    stack.routes["/form"] = form
+    answers = [f"--{name}={odd}" for name in ("text-key", "reset", "say", "expect")]
+    result = init(stack.folder, "--url", f"{stack.url}/form?a=${{HOME}}{{{{", "--form", *answers)
+    assert follow(result, stack.folder) == [0, 0]
+    assert heard and all(request == {odd: [odd]} for request in heard)
+
+
+def test_questions_on_a_terminal(stack):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, f"{stack.url}/chat\n\n\n\nстоп\n".encode())
+    with started("probes", "init", cwd=stack.folder, stdin=terminal) as process:
+        assert process.wait(20) == 0
+    os.close(keyboard), os.close(terminal)
+    assert command("run-probes", "probes_first.json", cwd=stack.folder).returncode == 0
+    assert stack.heard == ["стоп", "привет", "стоп"]
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ([], "Give --url"),
+        (["--url", "localhost:8080"], "must look like"),
+        (["--url", "http://[stack"], "must look like"),
+        (["--url", "ftp://stack.invalid"], "must look like"),
+        (["--url", "http://stack.invalid", "--reply", "body..x"], "not JMESPath"),
+        (["--url", "http://stack.invalid", "--say", " "], "says nothing"),
+        (["--url", "http://stack.invalid", "--say", "\udcff"], "not UTF-8"),
+        (["--url", "http://stack.invalid", "--token-env", "eyJ.abc"], "not the token"),
+        (["--from", "homeassistant"], 'Did you mean "home-assistant"'),
+        (["--from", "sandbox", "--form"], "no other option"),
+    ],
+)
+def test_a_refusal_writes_nothing(tmp_path, args, message):
+    result = init(tmp_path, *args)
+    assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("mine", ["probes.toml", "probes/spec.md", "probes"])
+def test_nothing_is_overwritten(tmp_path, mine):
+    (tmp_path / mine).parent.mkdir(exist_ok=True)
+    (tmp_path / mine).write_text("моё")
+    assert init(tmp_path, "--from", "home-assistant").returncode == 2
+    assert (files(tmp_path), (tmp_path / mine).read_text()) == ([mine], "моё")
+
+
+def test_examples_are_not_put_beside_a_real_target(stack):
+    stack.target()
+    assert (init(stack.folder, "--from", "sandbox").returncode, files(stack.folder)) == (2, ["probes.toml"])
+
+
+def test_the_sandbox_copy_works_at_once(tmp_path):
+    assert follow(init(tmp_path, "--from", "sandbox"), tmp_path) == [0, 0]
+    assert json.loads((tmp_path / "probes/probes_field.json").read_text())["probes"]
+
+
+@pytest.mark.parametrize(("name", "probes"), [("home-assistant", "probes_home.json"), ("homesrv", "probes_field.json")])
+def test_a_shipped_target_is_copied_with_probes_that_fit_it(tmp_path, name, probes):
+    result = init(tmp_path, "--from", name)
+    assert f"run-probes {probes} --dry-run" in result.stdout
+    assert ("export HA_TOKEN=" in result.stdout) == (name == "home-assistant")
+    assert (tmp_path / "probes.toml").read_bytes() == (ROOT / f"probes/targets/{name}.toml").read_bytes()
+    env = {"HA_URL": "http://stack.invalid", "HA_TOKEN": "not-a-real-one"}
+    assert command("run-probes", probes, "--dry-run", cwd=tmp_path, env=env).returncode == 0
