@@ -46,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
             console.line((name.upper(), "bold"), f" {one_line(facts)}")
         if new.started < old.started:
             console.line(("NEW started before OLD. Are they the right way round?", "yellow"))
-        _show(moves, console)
+        show_moves(moves, console)
     return Exit.FAILED if worse else Exit.OK
 
 
@@ -69,7 +69,7 @@ def _as_data(move: "Move") -> dict[str, Any]:
     return {name: value for name, value in move._asdict().items() if name != "kind"}
 
 
-def _show(moves: list["Move"], console: Console) -> None:
+def show_moves(moves: list["Move"], console: Console) -> None:
     for kind, in_group in groupby(moves, key=lambda move: move.kind):
         group = list(in_group)
         console.line()

@@ -10,8 +10,9 @@ from harness.reports.history import History, Overview, Series
 from harness.reports.outcomes import STATES, state_label
 from harness.reports.pages import render_page
 
-# Worst first. The probes after these are listed with their reason only, so the page still opens at once.
+# Worst first, so that the page of a huge run still opens at once. Its totals count every probe.
 CONVERSATIONS_SHOWN = 500
+PROBES_LISTED = 3000
 
 
 def html_report(journals: Iterable[Journal]) -> str:
@@ -30,6 +31,7 @@ def html_page(overview: Overview) -> str:
         overview=overview,
         counts=Counter(result.outcome.state for result in overview.results),
         conversations_shown=CONVERSATIONS_SHOWN,
+        probes_listed=PROBES_LISTED,
         strips=plots.strips(overview.results),
         trend=plots.trend,
         grid_rows=_grid_rows,

@@ -28,7 +28,7 @@ def render_page(template: str, *folders: Path, **context: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
-    filters = (as_json, as_text, clip, milliseconds, old_columns, plural)
+    filters = (as_json, as_text, clip, columns, milliseconds, plural)
     environment.filters.update({function.__name__: function for function in filters})
     environment.globals["evidence_meanings"] = EVIDENCE_MEANINGS
     return environment.get_template(template).render(context)
@@ -38,7 +38,15 @@ def milliseconds(ms: float) -> str:
     return f"{ms:.1f} ms" if ms < 10 else f"{ms:,.0f} ms"
 
 
-def old_columns(row: Row) -> dict[str, Any]:
-    """What a changed row held before, in the columns that differ."""
-    names = row.before | row.after
-    return {name: row.before.get(name) for name in names if not same(row.before.get(name), row.after.get(name))}
+def columns(row: Row) -> list[tuple[str, str | None, str]]:
+    """Each column's name, its old value if it changed, and its value."""
+    sides = [side if isinstance(side, dict) else {"": side} for side in (row.before, row.after) if side is not None]
+    old, new = (sides[0], sides[-1]) if sides else ({}, {})
+
+    def shown(side: dict[str, Any], name: str) -> str:
+        return clip(as_json(side[name]), 500) if name in side else "absent"
+
+    def moved(name: str) -> bool:
+        return (name in old) != (name in new) or not same(old[name], new[name])
+
+    return [(name, shown(old, name) if moved(name) else None, shown(new, name)) for name in old | new]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.journal import Conversation
+from harness.text import composed
 
 _DAYS = "понедельник|вторник|сред[ау]|четверг|пятниц[ау]|суббот[ау]|воскресенье"
 _MONTHS = "января|февраля|марта|апреля|мая|июня|июля|августа|сентября|октября|ноября|декабря"
@@ -58,6 +59,7 @@ def replies(attempt: Conversation) -> Iterator[tuple[tuple[int, str], Reply]]:
 
 
 def _without(nonce: str, text: str) -> str:
+    text = composed(text)
     for spelling in (nonce, nonce.capitalize(), nonce.upper()) if nonce else ():
         text = text.replace(spelling, "{{nonce}}")
     return text
