@@ -289,3 +289,10 @@ def test_verdicts_quote_no_reply_and_never_replace_a_persons_file(home):
     for content in (*edits, '{"c": {"verdict": "pass", "evidence": "live"}}', "[]", "text"):
         out.write_text(content)
         assert (home.score().returncode, out.read_text()) == (2, content)
+
+
+def test_a_probe_block_takes_the_place_of_a_draft(home):
+    home.run(probes=[probe("c-draft", "привет", criteria=["c"], acts=True)])
+    home.spec(SPEC.replace("{#c}", f"{{#c}}\n```probe\n{json.dumps(greeting())}\n```"))
+    home.run()
+    assert home.verdict() == PASSED

@@ -59,7 +59,7 @@ def _draft(criterion: Criterion) -> Probe | None:
     if said is None:
         return None
     return Probe(
-        f"{criterion.id}-draft",
+        criterion.draft_id,
         [said.replace("{{", "{{{{")],
         title=criterion.text,
         criteria=[criterion.id],

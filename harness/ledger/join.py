@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from harness.ledger.domains import Domains, read_domains
@@ -82,7 +83,7 @@ class Ledger:
     def _row(self, criterion: Criterion, declared: bool) -> dict[str, Any]:
         verdict = self.verdicts[criterion.id]
         row = {"id": criterion.id, "text": criterion.text, "clock": criterion.clock, "verdict": verdict.verdict}
-        row |= {name: getattr(verdict, name) for name in _SHOWN} | {"declared": declared}
+        row |= {name: to_builtins(getattr(verdict, name), order="sorted") for name in _SHOWN} | {"declared": declared}
         return {name: value for name, value in row.items() if value}
 
 

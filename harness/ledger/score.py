@@ -51,7 +51,11 @@ def score(
     linked = catalog.by_criterion()
     verdicts = {}
     for name, criterion in spec.criteria.items():
-        probes = linked.get(name, {}) | {probe.id: {probe.definition_hash()} for probe in criterion.probes}
+        probes = linked.get(name, {})
+        if criterion.probes:
+            # The block has taken the draft's place, though old journals still list it.
+            probes.pop(criterion.draft_id, None)
+        probes |= {probe.id: {probe.definition_hash()} for probe in criterion.probes}
         verdicts[name] = _Scorer(criterion, probes, evidence, out.resolve().parent).verdict(before.get(name))
     return verdicts
 

@@ -28,6 +28,10 @@ class Criterion:
     probes: list[Probe] = field(default_factory=list)
 
     @property
+    def draft_id(self) -> str:
+        return f"{self.id}-draft"
+
+    @property
     def text_hash(self) -> str:
         return short_hash(fold(self.text))
 
