@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from harness.records import Change, Changes, Row
+from harness.text import as_json, fold
 
 
 class StoreReading(NamedTuple):
@@ -45,6 +46,10 @@ def diff(before: Reading, after: Reading, owns: Ownership) -> Changes:
         if change.net or change.added or change.changed:
             changes[name] = change
     return changes
+
+
+def holds_nonce(row: Row, nonce: str) -> bool:
+    return bool(nonce) and nonce in fold(as_json(row.after))
 
 
 def same(one: Any, other: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import UNSET, to_builtins
 
-from harness.changes import describe_change
+from harness.changes import describe_change, holds_nonce
 from harness.matchers import Bare, Expectation, describe, holds, search
 from harness.placeholders import Variables, names_in
 from harness.probe_file import Rows, StoreExpectation, Turn
@@ -52,9 +52,14 @@ def check_stores(
     checks = []
     for name, traits in stores.items():
         wanted = expected.get(name)
-        if wanted == "any" or (wanted is None and traits.noisy):
-            continue
         change = changes.get(name, _STILL)
+        if wanted is None and traits.noisy:
+            # Others may write here, but only this probe knows its nonce.
+            if any(holds_nonce(row, variables["nonce"]) for row in (*change.added, *change.changed)):
+                checks.append(_check(f"stores.{name}", False, "no row of this probe", "saw one with its nonce"))
+            continue
+        if wanted == "any":
+            continue
         if wanted is None:
             check = _check(f"stores.{name}", change is _STILL, "no change", _saw(change))
         elif isinstance(wanted, Rows):

@@ -1,13 +1,16 @@
-"""Finds one probe's unanswered question appended to a later probe's reply. A pure function of records."""
+"""Finds one probe's unanswered question, or its late write, in a later probe. A pure function of records."""
 
 import re
 from dataclasses import dataclass
+from typing import TypeVar
 
-from harness.records import ProbeRecord, Record, ResetRecord, TurnRecord
+from harness.records import ProbeRecord, Record, ResetRecord, Shape, TurnRecord
 from harness.text import as_json, fold, words
 
+T = TypeVar("T")
+
 _TAIL_CHARACTERS = 2000
-_MAX_OPEN = 50
+_REMEMBERED = 500
 _SENTENCE = re.compile(r"(?<=[.!?…])\s+|\n")
 _DIGITS = re.compile(r"\d+")
 _QUOTED = re.compile(r'"([^"]+)"')
@@ -29,11 +32,12 @@ class _Question:
 class LeakDetector:
     """Give it every record of one conversation, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, shape: Shape) -> None:
+        self._noisy = {name for name, store in shape.stores.items() if store.noisy}
         self._open: dict[str, _Question] = {}
         self._seen_plain_reply = False
         self._verified = False
-        self._late_nonces: dict[str, str] = {}
+        self._nonces: dict[str, str] = {}
         self._last_speaker = ""
 
     @property
@@ -44,8 +48,8 @@ class LeakDetector:
 
     def see(self, record: Record) -> str:
         """How another probe's state reached this record, or an empty text."""
-        if isinstance(record, ProbeRecord) and record.outcome_unknown and record.nonce:
-            self._late_nonces[record.nonce] = record.id
+        if isinstance(record, ProbeRecord) and record.nonce:
+            _remember(self._nonces, record.nonce, record.id)
         if not isinstance(record, ResetRecord | TurnRecord) or record.reply is None:
             return ""
         if isinstance(record, ResetRecord):
@@ -76,9 +80,9 @@ class LeakDetector:
             if question is None:
                 deliberate = self._seen_plain_reply or _expects(record, sentence)
                 asker = speaker if spoken else None
-                self._open[sentence] = _Question(asker, raw[position], words(record.say)[:1], reply, deliberate)
-                if len(self._open) > _MAX_OPEN:
-                    del self._open[next(iter(self._open))]
+                _remember(
+                    self._open, sentence, _Question(asker, raw[position], words(record.say)[:1], reply, deliberate)
+                )
             elif question.asker and question.asker != speaker and self._leaked(question, sentence, reply, record):
                 leak = f'{as_json(question.text)}, parked by probe "{question.asker[0]}", is appended to the reply'
         return leak
@@ -95,12 +99,17 @@ class LeakDetector:
         return question.deliberate and not (expected or alike or self._verified)
 
     def _late_write(self, turn: TurnRecord) -> str:
-        if self._late_nonces:
-            for store, change in turn.changes.items():
-                for word in words(as_json([row.after for row in change.added])):
-                    if word in self._late_nonces:
-                        return f'a late write of probe "{self._late_nonces[word]}" landed in {store}'
+        for store, change in turn.changes.items():
+            for word in words(as_json([row.after for row in change.added])) if store not in self._noisy else ():
+                if word in self._nonces:
+                    return f'a late write of probe "{self._nonces[word]}" landed in {store}'
         return ""
+
+
+def _remember(memory: dict[str, T], key: str, value: T) -> None:
+    memory[key] = value
+    if len(memory) > _REMEMBERED:
+        del memory[next(iter(memory))]
 
 
 def _comparable(sentence: str) -> str:

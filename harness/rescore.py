@@ -1,7 +1,7 @@
 """Judges a recorded run again, against edited expectations, with the runner's own judge."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -42,7 +42,7 @@ def rescore(journal: Journal, probes: Mapping[str, Probe], entries: list[ProbeEn
         rescored=datetime.now(UTC).isoformat(timespec="milliseconds"),
     )
     scripts = {entry.id: entry.script for entry in old.probes}
-    leaks = {conversation.result.worker: LeakDetector() for conversation in journal.conversations}
+    leaks = defaultdict[str, LeakDetector](lambda: LeakDetector(old.shape or Shape()))
     totals: Counter[str] = Counter()
     for conversation in journal.conversations:
         detector = leaks[conversation.result.worker]

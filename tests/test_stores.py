@@ -120,6 +120,19 @@ def test_a_poller_neither_passes_nor_fails_a_probe(stack, noisy):
     assert len(records(result.journal)[-1]["left_behind"]) == 1
 
 
+def test_a_row_with_the_probe_s_nonce_fails_it_even_in_a_noisy_store(stack):
+    does(stack, writes(stack))
+    stack.target(stores={"notes": "noisy = true", "tasks": ""})
+    asks = turn("спроси {{nonce}}", stores={})
+    assert stack.run([probe("a", asks), probe("b", asks | {"stores": {"notes": "any"}})]).statuses == ["fail", "pass"]
+
+
+def test_a_write_later_than_settle_is_traced_to_its_probe_by_the_nonce(stack):
+    does(stack, lambda _: stack.turns[1:] and stack.add("notes", stack.turns[0]))
+    result = stack.run([probe("a", "потом {{nonce}}"), probe("b", turn("соври", stores={"notes": 1}))])
+    assert result.probes["b"]["reason"] == 'a late write of probe "a" landed in notes'
+
+
 def test_a_probe_that_could_only_check_noisy_stores_is_not_a_pass(stack):
     stack.target(stores={"notes": "noisy = true"})
     result = stack.run([probe("a", STILL)])

@@ -72,6 +72,17 @@ def test_a_stack_that_is_down_at_the_start_says_what_to_check(stack):
     assert "Connection refused. Check that it is running" in result.stderr
 
 
+@pytest.mark.parametrize("path", ["/chat", "/stores", "/idle"])
+def test_a_refused_token_is_tried_once(stack, path):
+    tries = []
+    stack.routes |= {"/idle": lambda _: {"ok": True}}
+    stack.routes[path] = lambda request: (tries.append(path), request.answer({}, 401))[1]
+    stack.target('[checks.idle]\nlink = "web"\npath = "/idle"\nok = "body.ok"\nready = true')
+    result = stack.run(HELLOS)
+    assert (result.statuses, tries) == (["error"] * 8, [path])
+    assert "refuses the credentials" in result.stderr
+
+
 def goes_down(stack):
     def reply(text):
         if len(stack.turns) != 2:

@@ -110,7 +110,7 @@ class TerminalReport:
             moved = [
                 f"{name} {end.before[name]} → {n}" for name, n in end.after.items() if n != end.before.get(name, n)
             ]
-            console.line(f"Stores: {', '.join(moved) or 'every count is as it was'}")
+            console.line(f"Row counts: {', '.join(moved) or 'as before the run'}")
         if latencies := sorted(tally.latencies_ms):
             p50, p95 = (percentile(latencies, percent) for percent in (50, 95))
             console.line(f"Replies: p50 {p50:,.1f} ms, p95 {p95:,.1f} ms over {plural(len(latencies), 'turn')}")

@@ -28,7 +28,7 @@ class Dialogue:
         self.stack = stack
         self.recorder = recorder
         self.readback = Readback(stack)
-        self.leaks = LeakDetector()
+        self.leaks = LeakDetector(stack.shape)
         # The id and nonce of the probe that spoke last.
         self.speaker = ("", "")
         self.said_since_reset = False

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from harness.changes import same
+from harness.changes import holds_nonce, same
 from harness.records import Changes, Leftover, StoreTraits
-from harness.text import as_json, fold
 
 
 class Footprint:
@@ -29,7 +28,7 @@ class Footprint:
                 self._net[store] += change.net
             for row in change.added:
                 place = (store, row.key)
-                if ours or (nonce and nonce in fold(as_json(row.after))):
+                if ours or holds_nonce(row, nonce):
                     self._own.add(place)
                     self._left[place] = Leftover(store, "added", row.key, probe=probe)
                 else:

@@ -13,7 +13,7 @@ from harness.runner.attempt import Attempt
 from harness.runner.dialogue import Dialogue
 from harness.runner.recorder import Listener, Recorder
 from harness.runner.signals import Tidying
-from harness.target.calls import is_outage
+from harness.target.calls import is_outage, is_refusal
 from harness.target.stack import Stack
 
 _TIMEOUTS_IN_A_ROW = 3
@@ -122,6 +122,8 @@ class Runner:
                 return self._given_up
             unmet = self._stack.unmet(probe.requires)
         except CallError as error:
+            if is_refusal(error):
+                self._give_up("refuses the credentials", error)
             return "error", str(error)
         return ("blocked", unmet) if unmet else None
 
@@ -136,6 +138,8 @@ class Runner:
 
     def _weigh_outage(self, attempt: Attempt, began: float) -> None:
         """Gives a stack that is restarting time to come back, and gives up on one that does not."""
+        if not attempt.turns_sent and any(map(is_refusal, attempt.errors)):
+            self._give_up("refuses the credentials", attempt.errors[-1])
         outages = [error for error in attempt.errors if is_outage(error)]
         if not outages:
             self._timeouts = self._failed_starts = 0
@@ -151,7 +155,9 @@ class Runner:
             or self._timeouts >= _TIMEOUTS_IN_A_ROW
             or (self._failed_starts > 1 and patience_left <= 0)
         ):
-            advice = "Check that it is running; `probes doctor` tries each call"
-            self._given_up = "error", f"not sent, because the stack is down: {outages[-1]}. {advice}"
+            self._give_up("is down", f"{outages[-1]}. Check that it is running")
         elif self._failed_starts and patience_left > 0:
             sleep(min(patience_left, _FIRST_PAUSE_SECONDS * 2 ** (self._failed_starts - 1)))
+
+    def _give_up(self, why: str, detail: object) -> None:
+        self._given_up = "error", f"not sent, because the stack {why}: {detail}. `probes doctor` tries each call"

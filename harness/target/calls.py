@@ -38,13 +38,17 @@ class Rejected(CallError):
 class Caller:
     def __init__(self, target: Target) -> None:
         self.reached: set[str] = set()
+        # Until then, a link that has not answered yet may still be starting.
+        self.up_by = 0.0
         self._target = target
         self._dialers: dict[str, Dialer] = {}
         self._carriers: dict[str, Carrier] = {}
 
     def patience(self, link: str) -> float:
         patience = self._target.file.patience
-        return patience if link in self.reached else min(patience, _FIRST_CONTACT_SECONDS)
+        if link in self.reached:
+            return patience
+        return max(min(patience, _FIRST_CONTACT_SECONDS), self.up_by - monotonic())
 
     def request(self, call: Call, variables: Variables) -> Request:
         link_headers = self._target.file.links[call.link].headers
@@ -131,6 +135,11 @@ def is_outage(error: BaseException) -> bool:
     if isinstance(error, Rejected):
         return bool(error.response.view["status"] >= 500 or 0 < error.response.view["status"] < 200)
     return isinstance(error, NotSent | Dropped | TimedOut)
+
+
+def is_refusal(error: BaseException) -> bool:
+    """The credentials are wrong. Trying on can get this machine banned."""
+    return isinstance(error, Rejected) and error.response.view["status"] in (401, 403)
 
 
 def _may_retry(error: BaseException, *, is_read: bool) -> bool:

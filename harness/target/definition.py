@@ -108,6 +108,7 @@ class Precondition(Call, kw_only=True):
     """A check that probes name in `requires`."""
 
     ok: Expression
+    hint: Annotated[str, Meta(description="What it means when `ok` is false.")] = ""
     ready: Annotated[bool, Meta(description="Every probe waits for it.")] = False
 
 

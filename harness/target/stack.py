@@ -1,6 +1,7 @@
 """A deployed assistant, as the runner sees it."""
 
 import os
+from collections.abc import Callable
 from datetime import datetime, tzinfo
 from time import monotonic
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo
 from harness.changes import Reading
 from harness.errors import CallError, TimedOut, UsageError
 from harness.placeholders import Variables
-from harness.target.calls import Caller, require_ok
+from harness.target.calls import Caller, is_outage, is_refusal, require_ok
 from harness.target.definition import Call, Chat
 from harness.target.loading import Target
 from harness.target.response import BadValue, Response
@@ -30,6 +31,7 @@ class Stack:
         self.caller = Caller(target)
         self.stores = StoreReader(self.caller, self.file.stores)
         self.timezone: tzinfo | None = ZoneInfo(self.file.timezone) if self.file.timezone else None
+        self._ready_checks = {name: check for name, check in self.file.checks.items() if check.ready}
         self._hanging: dict[str, str] = {}
         self._variables: dict[str, Any] = {"conversation": _conversation_id(), "now": self.now()}
 
@@ -68,19 +70,19 @@ class Stack:
         return require_ok(parked, self.call(parked, {}, is_read=True)).flag("value", parked.value)
 
     def why_not(self, name: str) -> str:
-        """Why a check does not hold, or an empty text. Raises BadValue when its `ok` is not a boolean."""
+        """Why a check does not hold, or an empty text. Raises CallError when the target is at fault."""
         check = self.file.checks[name]
         try:
             holds = self.call(check, {}, is_read=True, patient=False).flag("ok", check.ok)
-        except BadValue as error:
-            error.args = (f'check "{name}": {error}',)
-            raise
         except CallError as error:
+            if isinstance(error, BadValue) or is_refusal(error):
+                error.args = (f'check "{name}": {error}',)
+                raise
             reason = f'check "{name}" does not hold: {error}'
             if isinstance(error, TimedOut):
                 self._hanging[name] = reason
             return reason
-        return "" if holds else f'check "{name}" does not hold: `{check.ok}` is false'
+        return "" if holds else f'check "{name}" does not hold: {check.hint or f"`{check.ok}` is false"}'
 
     def unmet(self, requires: list[str]) -> str:
         """A check that has timed out once is not waited for again, probe after probe."""
@@ -88,23 +90,25 @@ class Stack:
 
     def wait_until_ready(self) -> str:
         """Why the `ready` checks still do not hold when patience ends, or an empty text."""
-        links = {name: check.link for name, check in self.file.checks.items() if check.ready}
         started = monotonic()
+        links = [check.link for check in self._ready_checks.values()]
+        return _wait(self._obstacle, lambda: monotonic() - started >= min(map(self.caller.patience, links)))
+
+    def wait_until_up(self, seconds: float) -> None:
+        """Gives a stack that is still booting time to pass its `ready` checks and serve its stores."""
+        self.caller.up_by = monotonic() + seconds
 
         def obstacle() -> str:
-            return next(filter(None, map(self.why_not, links)), "")
+            try:
+                self.read()
+                return self._obstacle()
+            except CallError as error:
+                return str(error) if is_outage(error) else ""
 
-        if not obstacle():
-            return ""
-        import tenacity
+        _wait(obstacle, lambda: monotonic() >= self.caller.up_by)
 
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_result(bool),
-            wait=tenacity.wait_exponential(multiplier=0.05, max=0.5),
-            stop=lambda _: monotonic() - started >= min(map(self.caller.patience, links.values())),
-            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
-        )
-        return retrying(obstacle)
+    def _obstacle(self) -> str:
+        return next(filter(None, map(self.why_not, self._ready_checks)), "")
 
     def about(self) -> dict[str, Any]:
         """The build under test. What cannot be read is named under `errors`, and stops nothing."""
@@ -135,6 +139,20 @@ def require_chat(target: Target) -> Chat:
     if target.file.chat is None:
         raise UsageError(f"{target.path}: has no [chat] table, so nothing can be said to it.")
     return target.file.chat
+
+
+def _wait(obstacle: Callable[[], str], is_over: Callable[[], bool]) -> str:
+    if not obstacle():
+        return ""
+    import tenacity
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_result(bool),
+        wait=tenacity.wait_exponential(multiplier=0.05, max=1),
+        stop=lambda _: is_over(),
+        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+    )
+    return retrying(obstacle)
 
 
 def _conversation_id() -> str:
