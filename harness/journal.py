@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -72,10 +71,8 @@ class JournalWriter:
 
     @classmethod
     def new_in(cls, folder: Path, stem: str, *, mirror: int | None = None) -> Self:
-        """Names sort by time, and two runs that start in one second get different ones."""
-        stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
-        names = (folder / f"{stem}-{stamp}-{os.getpid()}{f'-{n}' if n else ''}.jsonl" for n in count())
-        return cls(next(name for name in names if not name.exists()), mirror=mirror)
+        """Names sort by time."""
+        return cls(folder / f"{stem}-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.jsonl", mirror=mirror)
 
     def write(self, record: Record) -> None:
         line = encode(record)

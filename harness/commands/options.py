@@ -9,12 +9,14 @@ from harness.sandbox.defects import DEFECTS
 OUT_FOLDER = Path("out")
 
 
-def add_target(parser: argparse.ArgumentParser) -> None:
+def add_target(
+    parser: argparse.ArgumentParser, default: str = "$PROBES_TARGET, else ./probes.toml, else the sandbox"
+) -> None:
     parser.add_argument(
         "-t",
         "--target",
         metavar="NAME_OR_PATH",
-        help="default: $PROBES_TARGET, else ./probes.toml, else the sandbox",
+        help=f"default: {default}",
     )
 
 

@@ -29,17 +29,20 @@ def chosen_probes(files: dict[Path, list[Probe]], args: argparse.Namespace) -> l
     chosen = select(probes, args.id, args.pattern, args.tag, args.skip_tag)
     problem = misspelt(probes, args.id, [*args.tag, *args.skip_tag])
     if not chosen:
-        raise HarnessError(f"No probe is selected, so nothing was checked. {problem}".strip())
+        why = problem or ("No probe fits all the filters at once." if probes else "The files hold none.")
+        raise HarnessError(f"No probe is selected, so nothing was checked. {why}")
     if problem:
         raise UsageError(problem)
     return chosen
 
 
 @contextmanager
-def open_journal(out: Path | None, stem: str, console: Console, *, to_stdout: bool = False) -> Iterator[JournalWriter]:
+def open_journal(
+    out: Path | None, stem: str, console: Console, *, folder: Path = OUT_FOLDER, to_stdout: bool = False
+) -> Iterator[JournalWriter]:
     """With `to_stdout`, a journal that was given no name also goes there, unless that is a terminal."""
     mirror = sys.stdout.fileno() if to_stdout and not sys.stdout.isatty() else None
-    with JournalWriter(out) if out else JournalWriter.new_in(OUT_FOLDER, stem, mirror=mirror) as journal:
+    with JournalWriter(out) if out else JournalWriter.new_in(folder, stem, mirror=mirror) as journal:
         try:
             yield journal
         finally:

@@ -77,13 +77,13 @@ def entry(probe: Probe, file: str) -> ProbeEntry:
     )
 
 
-def header(stack: Stack, probes: list[ProbeEntry], **details: Any) -> RunRecord:
+def header(stack: Stack, probes: list[ProbeEntry], about: dict[str, Any] | None = None, **details: Any) -> RunRecord:
     return RunRecord(
         FORMAT,
         stack.target.name,
         stack.file.evidence,
         datetime.now(UTC).isoformat(timespec="milliseconds"),
-        stack.about(),
+        stack.about() if about is None else about,
         probes,
         id=os.urandom(8).hex(),
         version=__version__,

@@ -1,0 +1,1 @@
+"""Unattended runs: the folder of nights, what is news tonight, alerts, and the timer."""

@@ -1,0 +1,70 @@
+"""Alerts, kept on disk from the moment they are due until they are delivered."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from harness.documents import convert, read_json
+from harness.errors import CallError
+from harness.files import replace_file
+from harness.target.calls import require_ok
+from harness.target.definition import Call
+from harness.target.stack import Stack
+
+Alert = dict[str, Any]
+
+_KEPT_FOR_EACH_ALERT = 100
+
+
+class _State(msgspec.Struct):
+    # By the alert's name in the target file, oldest first.
+    pending: dict[str, list[Alert]] = {}
+    # Journals whose news never got as far as `pending`, because their run was killed.
+    unannounced: list[str] = []
+
+
+class Outbox:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "alerts.json"
+        self._state = convert(read_json(self._path), _State, str(self._path)) if self._path.exists() else _State()
+
+    @property
+    def unannounced(self) -> list[str]:
+        return list(self._state.unannounced)
+
+    def begin(self, journal: str) -> None:
+        self._state.unannounced.append(journal)
+        self._save()
+
+    def queue(self, stack: Stack, alert: Alert | None) -> None:
+        """Tonight's news covers the nights that were never announced."""
+        for name in stack.file.alerts if alert else ():
+            self._state.pending[name] = [*self._state.pending.get(name, []), alert or {}][-_KEPT_FOR_EACH_ALERT:]
+        self._state.unannounced.clear()
+        self._save()
+
+    def deliver(self, stack: Stack) -> Iterator[str]:
+        """Yields a line for each alert that was sent, or that waits for the next night."""
+        for name, call in stack.file.alerts.items():
+            waiting = self._state.pending.get(name, [])
+            while waiting:
+                if failure := notify(stack, call, waiting[0]):
+                    yield f'Alert "{name}" was not delivered, and is kept for the next run: {failure}'
+                    break
+                yield f'Alert "{name}" sent: {waiting.pop(0)["title"]}'
+                self._save()
+
+    def _save(self) -> None:
+        replace_file(self._path, msgspec.json.format(msgspec.json.encode(self._state)))
+
+
+def notify(stack: Stack, call: Call, variables: Alert) -> str:
+    """Why it was not delivered, or an empty text."""
+    try:
+        response = require_ok(call, stack.call(call, variables, is_read=False, patient=False))
+    except CallError as error:
+        return str(stack.target.secrets.hide(str(error)))
+    # Unless `ok` says otherwise, a redirect is a login page or a move to HTTPS, and nobody was told.
+    return f"HTTP {response.view['status']}" if response.view["redirect"] is not None and not call.ok else ""

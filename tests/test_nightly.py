@@ -1,0 +1,218 @@
+"""Unattended runs, with the alert examples taken from the manual."""
+
+import json
+import re
+import shlex
+import signal
+import subprocess
+from types import SimpleNamespace
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from tests.support.cli import command, records, started, until, write_json
+from tests.support.docs import blocks
+from tests.support.stack import Stack, probe, turn
+
+PROBES = [probe(name, turn(name, reply="хорошо", stores={}), criteria=[name]) for name in ("one", "two")]
+
+
+@pytest.fixture
+def owner(stack):
+    """The owner's ntfy, webhook and Uptime Kuma."""
+    services = Stack(stack.folder)
+    got = SimpleNamespace(ntfy=[], hook=[], kuma=[], ntfy_status=200)
+
+    def ntfy(request):
+        if got.ntfy_status == 200:
+            got.ntfy.append(json.loads(request.body))
+        request.answer({"echo": request.body.decode()}, got.ntfy_status)
+
+    services.routes = {
+        "/": ntfy,
+        "/hook/abcdefgh": lambda request: (got.hook.append(json.loads(request.body)), {})[1],
+        "/api/push/tokentoken": lambda request: (got.kuma.append(parse_qs(urlsplit(request.path).query)), {"ok": True})[
+            1
+        ],
+    }
+    (stack.folder / "night.env").write_text(
+        f"# for the timer\nNTFY_URL={services.url}\nexport NTFY_TOPIC='my-topic'\n"
+        f'WEBHOOK_URL={services.url}/hook/abcdefgh\nKUMA_PUSH_URL="{services.url}/api/push/tokentoken?status=up&msg=OK&ping="',
+        newline="\r\n",
+    )
+    stack.target("\n".join(blocks("docs/nightly.md", "toml")), timeout=100)
+    write_json(stack.folder / "p.json", PROBES)
+    got.titles = lambda: [alert["title"].removeprefix("probes: ") for alert in got.ntfy]
+    yield got
+    services.stop()
+
+
+NIGHTLY = ("nightly", "p.json", "--env-file", "night.env", "--wait-ready", 0)
+
+
+def night(stack, *args, failing=()):
+    stack.reply = lambda text: "секретный ответ" if text in failing else "хорошо"
+    result = command("probes", *NIGHTLY, *args, cwd=stack.folder)
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+def journals(stack):
+    return sorted((stack.folder / "out/nightly/probes").glob("*.jsonl"))
+
+
+def test_it_alerts_on_a_change_and_not_on_the_same_failure(stack, owner):
+    codes = [night(stack, failing=failing).returncode for failing in ([], ["one"], ["one"], ["two"], [])]
+    assert codes == [0, 1, 1, 1, 0]
+    assert owner.titles() == ["1 newly failing", "1 newly failing, 1 fixed", "1 fixed"]
+    assert owner.ntfy[1]["topic"] == "my-topic"
+    assert owner.ntfy[1]["message"].startswith("Newly failing: two\nFixed: one\n1 pass, 1 fail (")
+    assert owner.hook[1]["changes"] == {"newly_failing": ["two"], "fixed": ["one"]}
+    assert [beat["status"] for beat in owner.kuma] == [["up"], ["down"], ["down"], ["down"], ["up"]]
+    assert "секретный" not in repr(owner)
+    assert len(journals(stack)) == 5
+    assert "секретный" in (stack.folder / "out/nightly/probes/report.html").read_text()
+
+
+def test_a_night_with_the_stack_down_neither_hides_a_change_nor_invents_one(stack, owner):
+    night(stack, failing=["one"])
+    stack.stop()
+    assert [night(stack).returncode, night(stack).returncode] == [3, 3]
+    stack.start()
+    night(stack, failing=["one", "two"])
+    assert owner.titles() == ["1 newly failing", "stack unreachable", "runs to its end again, 1 newly failing"]
+    assert owner.hook[-1]["changes"]["newly_failing"] == ["two"]
+
+
+def test_a_probe_that_cannot_be_measured_is_news_once(stack, owner):
+    for broken in (True, True, False):
+        stack.routes["/chat"] = lambda request, broken=broken: (
+            {} if broken and b"two" in request.body else {"reply": "хорошо"}
+        )
+        night(stack)
+    assert owner.titles() == ["1 could not be measured", "1 measured again"]
+
+
+@pytest.mark.parametrize("status", [500, 302])
+def test_an_alert_that_failed_is_sent_the_next_night_and_hides_nothing(stack, owner, status):
+    owner.ntfy_status = status
+    first = night(stack, failing=["one"])
+    assert (first.returncode, len(owner.hook), len(owner.kuma)) == (1, 1, 1)
+    assert "kept for the next run" in first.stderr
+    assert "my-topic" not in first.stderr
+    owner.ntfy_status = 200
+    night(stack, failing=["one"])
+    night(stack, failing=["one"])
+    assert (owner.titles(), len(owner.hook)) == (["1 newly failing"], 1)
+
+
+def test_a_long_alert_stays_a_message(stack, owner):
+    write_json(stack.folder / "p.json", [probe(f"проба-номер-{n}", turn("раз", reply="нет")) for n in range(400)])
+    night(stack, "--quiet")
+    assert owner.titles() == ["400 newly failing"]
+    assert len(owner.ntfy[0]["message"].encode()) < 4096
+
+
+def test_it_waits_for_a_stack_that_is_booting(stack, owner):
+    stack.stop()
+    stack.later(2.5, stack.start)
+    assert night(stack, "--wait-ready", 60).returncode == 0
+
+
+def test_the_time_limit_ends_a_hung_run_with_a_reset_and_an_alert(stack, owner):
+    stack.reply = lambda text: (stack.over.wait(), None)[1]
+    result = command("probes", *NIGHTLY, "--time-limit", 2, cwd=stack.folder)
+    assert (result.returncode, owner.titles(), stack.heard[-1]) == (3, ["run incomplete"], "отмена")
+    assert records(journals(stack)[0])[-1]["stopped"] == "stopped by the time limit"
+
+
+def test_a_busy_night_is_reported_and_a_killed_one_loses_no_news(stack, owner):
+    stack.reply = lambda text: "плохо" if text == "one" else (stack.over.wait(), None)[1]
+    with started("probes", *NIGHTLY, cwd=stack.folder) as run:
+        until(lambda: "two" in stack.heard)
+        assert night(stack, "--wait-lock", 0, "--dir", "other").returncode == 3
+        run.send_signal(signal.SIGKILL)
+    night(stack, failing=["one"])
+    assert owner.titles() == ["run incomplete", "1 newly failing, an earlier run was killed"]
+
+
+def test_retention_deletes_only_old_nights_that_nothing_rests_on(stack, owner):
+    night(stack)
+    night(stack)
+    old = journals(stack)
+    for path in old:
+        path.write_text(re.sub(r'"started":"\d{4}', '"started":"2020', path.read_text()))
+    mine, torn = (old[0].with_name(name) for name in ("mine.jsonl", "night-0.jsonl"))
+    mine.write_text(old[0].read_text())
+    torn.write_text("")
+    night(stack, "--id", "one")
+    stack.stop()
+    night(stack, "--keep-days", 30)
+    stack.start()
+    assert [path.exists() for path in (*old, mine, torn)] == [False, True, True, True]
+
+
+def test_it_rebuilds_the_ledger(stack, owner):
+    (stack.folder / "spec.md").write_text("### Talk\nState: live\n\nDoD:\n- One. {#one}\n- Two. {#two}\n")
+    (stack.folder / "domains.yaml").write_text("domains: [home]\ncapabilities: {talk: [home]}")
+    night(stack, "--spec", "spec.md", "--domains", "domains.yaml", failing=["two"])
+    verdicts = json.loads((stack.folder / "out/nightly/probes/verdicts.json").read_text())
+    assert (verdicts["one"]["verdict"], verdicts["two"]["verdict"]) == ("pass", "fail")
+    assert (stack.folder / "out/nightly/probes/ledger.yaml").exists()
+
+
+@pytest.mark.parametrize("name", ["nightly", "schedule"])
+def test_it_never_falls_back_to_the_sandbox(tmp_path, name):
+    result = command("probes", name, "probes_field.json", cwd=tmp_path)
+    assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
+
+
+@pytest.fixture
+def awkward(stack, owner):
+    folder = stack.folder / "my probes 100% $HOME; 'ё' \"x\""
+    folder.mkdir()
+    for name in ("p.json", "probes.toml", "night.env"):
+        (stack.folder / name).rename(folder / name)
+    return folder
+
+
+SCHEDULE = ("schedule", "p.json", "--env-file", "night.env", "--at", "4:05", "--id", "two", "--allow-acts")
+
+
+def test_the_units_verify_and_their_command_runs_with_an_empty_environment(stack, owner, awkward):
+    env = {"XDG_CONFIG_HOME": str(stack.folder / "config")}
+    printed = command("probes", *SCHEDULE, cwd=awkward).stdout
+    assert "enable-linger" in command("probes", *SCHEDULE, "--install", cwd=awkward, env=env).stdout
+    service, timer = sorted((stack.folder / "config/systemd/user").iterdir())
+    assert service.read_text() in printed
+    assert "OnCalendar=*-*-* 04:05:00" in timer.read_text()
+    assert "my-topic" not in printed
+    verified = subprocess.run(["systemd-analyze", "verify", service, timer], capture_output=True, text=True)
+    assert (verified.returncode, "probes" in verified.stderr) == (0, False), verified.stderr
+
+    def value(key):
+        return re.search(f"^{key}=(.*)", service.read_text(), re.MULTILINE)[1]
+
+    assert not re.search("[%$]", value("ExecStart").replace("%%", "").replace("$$", ""))
+    argv = [word.replace("%%", "%").replace("$$", "$") for word in shlex.split(value("ExecStart"))]
+    ran = subprocess.run(argv, cwd=value("WorkingDirectory").replace("%%", "%"), env={}, capture_output=True)
+    assert (ran.returncode, stack.turns, len(owner.kuma)) == (0, ["two"], 1), ran.stderr
+
+    service.write_text("[Service]\n")
+    assert command("probes", *SCHEDULE, "--install", cwd=awkward, env=env).returncode == 2
+
+
+def test_the_cron_line_runs_with_an_empty_environment(stack, owner, awkward):
+    line = command("probes", *SCHEDULE, "--cron", cwd=awkward).stdout.strip()
+    assert line.startswith("5 4 * * * ")
+    assert not re.search(r"(?<!\\)%", line)
+    ran = subprocess.run(["/bin/sh", "-c", line[10:].replace("\\%", "%")], cwd="/", env={}, capture_output=True)
+    assert (ran.returncode, stack.turns) == (0, ["two"]), ran.stderr
+
+
+def test_a_variable_that_only_this_shell_has_is_refused(stack):
+    stack.target(link='headers = { X = "${ONLY_HERE}" }')
+    write_json(stack.folder / "p.json", PROBES)
+    result = command("probes", "schedule", "p.json", cwd=stack.folder, env={"ONLY_HERE": "1"})
+    assert result.returncode == 2
+    assert "--env-file" in result.stderr
