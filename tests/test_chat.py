@@ -27,7 +27,7 @@ def replay(folder, *args):
 def test_it_shows_replies_fields_and_changes_between_two_resets(stack):
     stack.reply = lambda text: stack.add("notes", text) and {"reply": "записала\x1b[2J", "intent": "note"}
     stack.target()
-    result = chat(stack.folder, "\ufeffраз\r\n\n")
+    result = chat(stack.folder, "\ufeffраз\r\n\n \r")
     assert (result.returncode, stack.heard) == (0, ["отмена", "раз", "отмена"])
     for text in ("> раз", "< записала\\x1b[2J", "intent: note", "notes 1 added", '+ {"id":1,"text":"раз"}'):
         assert text in result.stdout

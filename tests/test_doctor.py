@@ -102,6 +102,22 @@ def test_a_stack_that_is_down_is_reported_once(stack):
     assert_says(doctor(stack.folder), 3, "Connection refused", "skip stores.notes", "skip chat", "1 failure")
 
 
+def test_a_refused_token_is_tried_once(stack):
+    tries = []
+    stack.routes["/stores"] = lambda request: tries.append(request.path) or request.answer({}, 401)
+    stack.target(link='headers = { Authorization = "Bearer expired-token" }')
+    assert_says(doctor(stack.folder), 3, "the token was refused", "skip stores.tasks", "skip chat")
+    assert (len(tries), stack.heard) == (1, [])
+
+
+def test_an_id_is_not_suggested_as_the_reply(stack):
+    stack.cancel = lambda: {"speech": {}, "language": "ru", "conversation_id": "a1"}
+    stack.target()
+    result = doctor(stack.folder)
+    assert_says(result, 3, "met with silence")
+    assert "reply = " not in result.stdout
+
+
 def test_tls_to_a_plain_port(stack):
     stack.target(url=stack.url.replace("http", "https"), timeout=2)
     assert_says(doctor(stack.folder), 3, "FAIL links.web", "http://")
@@ -111,6 +127,7 @@ def test_no_secret_is_shown_even_when_cut(stack):
     stack.routes["/chat"] = lambda request: request.answer(b"x" * 170 + request.headers["authorization"].encode(), 401)
     stack.routes["/stores"] = lambda _: {"error": "x" * 185 + TOKEN}
     helper = '[links.p]\ncommand = ["false"]\n[about]\nlink = "p"\nargs = ["${TOKEN}"]\nfields = { a = "body" }\n'
+    helper += '[links.s]\nsocket = "${TOKEN}"\nframing = "lines"\n'
     query = 'query = { t = "${TOKEN}", api_key = "typed-in-the-file" }'
     stack.target(helper, link='headers = { Authorization = "Bearer ${TOKEN}" }', stores={"notes": query})
     result = doctor(stack.folder, env={"TOKEN": TOKEN})

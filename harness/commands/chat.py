@@ -5,6 +5,7 @@ The conversation is reset before and after. Standard input may be a pipe.
 """
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -77,9 +78,11 @@ def _typed(notes: Console, target: str) -> Iterator[str]:
         import readline  # noqa: F401 (it gives input() line editing)
 
         notes.line((f"Talking to {target}. What you say really happens. Ctrl-D ends.", "dim"))
+    elif isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(newline=None)
     while True:
         try:
-            line = input("> " if on_terminal else "").removeprefix("\ufeff").removesuffix("\r")
+            line = input("> " if on_terminal else "").removeprefix("\ufeff")
         except EOFError:
             if on_terminal:
                 notes.line()

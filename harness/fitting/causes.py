@@ -41,6 +41,8 @@ def explain(stack: WatchedStack, place: str, error: CallError) -> Finding:
         cause, finding.change = _misread(response, error.key)
         finding.summary = f"{cause}; {finding.summary}" if cause else finding.summary
         finding.suggestions = assignments(error.key, suggest(response, error.key, call.expressions()[error.key]))
+        if error.key == "reply" and not (cause or finding.suggestions):
+            finding.change += " If the reset phrase is met with silence, write not_null(PATH_OF_A_REPLY, '')."
     elif isinstance(call, Store) and call.rows and str(error).startswith("key:"):
         finding.change = "Set `key` to a column that every row has and no two rows share."
         finding.suggestions = assignments("key", unique_columns(response.value("rows", call.rows)))

@@ -18,7 +18,7 @@ from harness.fixture_file import USUAL_FIELDS
 from harness.matchers import describe
 from harness.runner.dialogue import Dialogue
 from harness.runner.recorder import Recorder
-from harness.target.calls import require_ok
+from harness.target.calls import Rejected, require_ok
 from harness.target.definition import Call, Fields, Parked, Precondition, Store
 from harness.target.response import Response
 from harness.text import as_json, clip, plural
@@ -71,8 +71,9 @@ class Doctor:
         try:
             findings = trial()
         except CallError as error:
-            # Each further call over a link that has never answered would wait as long again.
-            if isinstance(error, TimedOut) and call.link not in self._stack.caller.reached:
+            # Each further call would wait as long again, or count as one more failed login towards a ban.
+            refused = isinstance(error, Rejected) and error.response.view["status"] == 401 and not call.headers
+            if (refused or isinstance(error, TimedOut)) and call.link not in self._stack.caller.reached:
                 self._dead_links.add(call.link)
             return [explain(self._stack, place, error)]
         self._working.add(place)

@@ -20,6 +20,7 @@ _NAME = re.compile(r"[A-Za-z_@$][\w.:@$-]{0,39}", re.ASCII)
 _CSS_NAME = re.compile(r"[A-Za-z][A-Za-z_-]*")
 _HTML = re.compile(r"\s*<(!doctype|!--|html|head|body|div|p\b|span|section|main|ul|table)", re.IGNORECASE)
 _SOUNDS_LIKE_A_REPLY = re.compile("repl|answer|speech|respon|assistant|bot|message|text")
+_ENDS_LIKE_A_REPLY = re.compile("(reply|answer|speech|response|message|text|content|body)$", re.IGNORECASE)
 _RUSSIAN = re.compile("[а-я]", re.IGNORECASE)
 
 
@@ -59,7 +60,7 @@ def suggest(response: Response, key: str, expression: str) -> list[str]:
             value = evaluate(candidate, response.view)
         except CallError:
             continue
-        if _fits(key, value):
+        if _fits(key, value) and (key != "reply" or _could_be_speech(candidate, as_text(value))):
             scores[candidate] = SequenceMatcher(None, expression, candidate).ratio()
             if key == "reply":
                 scores[candidate] += bool(_SOUNDS_LIKE_A_REPLY.search(candidate))
@@ -129,6 +130,11 @@ def _selectors(page: str) -> list[str]:
                 found[names[0] if names else classes] = None
                 break
     return sorted(found, key=lambda selector: not _SOUNDS_LIKE_A_REPLY.search(selector))[:_SUGGESTIONS]
+
+
+def _could_be_speech(expression: str, text: str) -> bool:
+    """An id or a language code is text too, and would make every check of a reply meaningless."""
+    return " " in text or bool(_RUSSIAN.search(text) or _ENDS_LIKE_A_REPLY.search(expression))
 
 
 def _fits(key: str, value: Any) -> bool:
