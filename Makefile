@@ -1,10 +1,11 @@
 PYTHON ?= python3
+TARGET = sandbox
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint ledger home-assistant bench
 
 run: .venv/.run
-	$(BIN)/run-probes probes_field.json $(ARGS)
+	$(BIN)/run-probes probes_field.json --target $(TARGET) $(ARGS)
 
 test: .venv/.test
 	$(BIN)/pytest tests -n 3 --dist loadfile -ra $(ARGS)
@@ -15,9 +16,27 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+ledger: .venv/.run
+	$(BIN)/probes derive --probes probes_field.json probes_tools.json
+	rm -f out/ledger/run.jsonl
+	$(BIN)/run-probes probes_field.json probes_tools.json probes_dod.json --target sandbox --allow-acts --quiet \
+		--out out/ledger/run.jsonl
+	$(BIN)/probes score out/ledger/run.jsonl --out out/ledger/verdicts.json
+	$(BIN)/probes ledger --verdicts out/ledger/verdicts.json --out out/ledger/ledger.yaml --html out/ledger/ledger.html
+
+home-assistant: .venv/.test
+	.ci/home-assistant/with-home-assistant $(BIN)/pytest tests/home_assistant -ra $(ARGS)
+
+BENCHES ?= speed commands container replicas soak
+bench: .venv/.test
+	$(PYTHON) -m venv .venv/bench
+	.venv/bench/bin/pip install --quiet .
+	set -e; for name in $(BENCHES); do $(BIN)/python -m bench.$$name; done
+
 .venv/.run: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q harness store_counts
 	touch $@
 
 .venv/.test .venv/.lint: .venv/.%: .venv/.run

@@ -1,0 +1,129 @@
+"""Every command, on a small input and on a large one."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from bench.measure import BIN, alternate, echo_server, echo_target, once, print_table, scratch
+from tests.support.cli import ROOT, records, write_json
+
+SHIPPED = ROOT / "probes"
+STORE = '[stores.notes]\nlink = "web"\npath = "/notes"\nrows = "body"\nkey = "id"\n'
+SAVES = {"say": "запиши {{nonce}}", "stores": {"notes": {"match": {"text": {"contains": "{{nonce}}"}}}}}
+STILL = {"say": "вспомни {{nonce}}", "reply": "{{nonce}}", "stores": {}}
+
+
+def write_lines(path, lines):
+    path.parent.mkdir(exist_ok=True)
+    with path.open("w") as file:
+        file.writelines(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines)
+
+
+def multiply(folder, name, times):
+    """The sandbox's run and its probe file, with each probe standing that many times."""
+    header, *body, last_reset, end = records(folder / "one.jsonl")
+
+    def copies(items, key):
+        return (item | {key(item): f"{item[key(item)]}-{n}"} for n in range(times) for item in items)
+
+    header |= {"probes": list(copies(header["probes"], lambda _: "id")), "selected": None}
+    write_lines(
+        folder / f"{name}.jsonl", [header, *copies(body, lambda r: "id" if "id" in r else "probe"), last_reset, end]
+    )
+    probes = json.loads((SHIPPED / "probes_field.json").read_text())["probes"]
+    (folder / f"{name}.json").write_text(json.dumps(list(copies(probes, lambda _: "id")), ensure_ascii=False))
+
+
+def write_year(folder):
+    header, *rest = records(folder / "one.jsonl")
+    for day in range(365):
+        started = datetime.now(UTC) - timedelta(days=365 - day)
+        night = header | {"started": started.isoformat(), "id": str(day)}
+        write_lines(folder / f"year/night-{started:%Y%m%d}.jsonl", [night, *rest])
+
+
+def write_spec(folder, name, capabilities, criteria):
+    def section(number):
+        items = (f"- Criterion {n} holds: «скажи {n}». {{#c{n}}}" for n in range(number, criteria, capabilities))
+        return f"### Ability {number}\nState: live\n\nDoD:\n" + "\n".join(items)
+
+    (folder / f"{name}.md").write_text("\n\n".join(map(section, range(capabilities))))
+    rows = "".join(f"  ability-{number}: [home]\n" for number in range(capabilities))
+    (folder / f"{name}.yaml").write_text(f"domains: [home]\ncapabilities:\n{rows}")
+    header, *_, end = records(folder / "one.jsonl")
+    write_lines(folder / f"{name}.jsonl", [header | {"probes": [], "selected": []}, end])
+
+
+def prepare(folder, small_port, large_port):
+    once([BIN / "run-probes", "probes_field.json", "--out", "one.jsonl"], folder)
+    multiply(folder, "tenth", 125)
+    multiply(folder, "huge", 1250)
+    write_year(folder)
+    write_spec(folder, "spec", 51, 156)
+    write_spec(folder, "spec10", 510, 1560)
+    cases = json.loads((SHIPPED / "routing.json").read_text())["cases"]
+    many = [cases[n % 96] | {"id": f"c{n}", "utterance": f"{cases[n % 96]['utterance']} {n}"} for n in range(10_000)]
+    write_json(folder / "many.json", {"cases": many})
+    once([BIN / "probes", "eval", "many.json", "--min=0", "--out=routed.jsonl"], folder)
+    once([BIN / "probes", "eval", "routing.json", "--min=0", "--out=few.jsonl"], folder)
+    for name, port in (("small", small_port), ("large", large_port)):
+        (folder / f"{name}.toml").write_text(echo_target(port) + STORE)
+    for name, turns in (("save", [SAVES]), ("long", [STILL] * 200), ("longer", [STILL] * 2000)):
+        write_json(folder / f"probes_{name}.json", [{"id": name, "turns": turns}])
+    checks = {"contains": "много", "word": "слово", "regex": "много$", "not": "ошибка"}
+    write_json(folder / "wordy.json", [{"id": "wordy", "turns": [{"say": "много", "reply": checks}]}])
+    write_json(folder / "before.json", {"notes": 0})
+
+
+STORES, JOURNALS, SPECS, NIGHTS = ("small", "large"), ("tenth", "huge"), ("spec", "spec10"), ("one.jsonl", "year")
+# What is timed, its command, and what stands for each @ in it.
+JOBS = [
+    ("`--help` of `probes`; of `run-probes`", "@ --help", ("probes", "run-probes")),
+    ("`run-probes`: the 25 field probes on the sandbox", "run-probes @", ("probes_field.json",)),
+    ("`run-probes`: one write to a keyed store of 10; 100,000 rows", "run-probes probes_save.json -t @", STORES),
+    ("`pytest`: the same", "pytest -q probes_save.json --probe-target=@", STORES),
+    ("`store-counts --diff`: the same stores", "store-counts --diff before.json -t @", STORES),
+    ("`doctor --watch 0`: the same stores", "probes doctor --watch 0 -t @", STORES),
+    ("`chat`, opened and closed: the same stores", "probes chat -t @", STORES),
+    ("`run-probes`: a reply of 1 MB, four matchers", "run-probes @ -t small", ("wordy.json",)),
+    ("`run-probes`: a probe of 200; 2,000 checked turns", "run-probes probes_@.json -t small", ("long", "longer")),
+    ("`report --html`: a run of 25 probes; a year of them", "probes report @ --html r.html", NIGHTS),
+    ("`score`: the same", f"probes score @ --spec {SHIPPED}/spec.md --out v.json", NIGHTS),
+    (
+        "`nightly`: a new folder; one with that year",
+        "probes nightly probes_field.json -t sandbox --dir @",
+        ("new", "year"),
+    ),
+    (
+        "`report`, all formats: a journal of 10; 100 MB",
+        "probes report @.jsonl --html h --junit j --markdown m",
+        JOURNALS,
+    ),
+    ("`compare`: two such journals", "probes compare @.jsonl @.jsonl", JOURNALS),
+    ("`rescore`: one such journal", "probes rescore @.jsonl @.json", JOURNALS),
+    ("`lint`: its 3,125; 31,250 probes", "probes lint @.json", JOURNALS),
+    ("`score`: 51 capabilities, 156 criteria; ten times that", "probes score @.jsonl --spec @.md --out @.v", SPECS),
+    ("`ledger`: the same specs", "probes ledger --spec @.md --domains @.yaml --verdicts @.v --out @.ledger", SPECS),
+    ("`derive`: the same specs", "probes derive --spec @.md --out @.derived", SPECS),
+    ("`eval` on the sandbox: 96; 10,000 cases", "probes eval @.json --min=0", ("routing", "many")),
+    ("`eval --journal`: the same, once routed", "probes eval --journal @.jsonl --min=0", ("few", "routed")),
+    ("`schedule`; `schema`", "probes @", ("schedule probes_save.json -t small", "schema target")),
+]
+
+
+def main():
+    with scratch() as folder, echo_server(0, 10) as small, echo_server(0, 100_000) as large:
+        prepare(folder, small, large)
+
+        def cost(line):
+            program, *args = line.split()
+            # The copied probes are twins, which lint rightly reports.
+            run = partial(once, [BIN / program, *args], folder, expect=int("lint" in args))
+            return alternate({line: run}, rounds=3)[line]
+
+        rows = ([name, *(cost(line.replace("@", one)) for one in inputs), ""][:3] for name, line, inputs in JOBS)
+        print_table(["Job", "First", "Second"], rows)
+
+
+if __name__ == "__main__":
+    main()
