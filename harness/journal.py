@@ -1,7 +1,7 @@
 """Writes a journal line by line, and reads one back."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
@@ -159,6 +159,12 @@ class Journal:
         for conversation in self.conversations:
             attempts.setdefault(conversation.result.id, []).append(conversation)
         return attempts
+
+
+def journals_in(paths: Iterable[Path]) -> Iterator[Path]:
+    """A folder stands for the journals in it."""
+    for path in paths:
+        yield from sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
 
 
 def read_journal(path: Path) -> Journal:

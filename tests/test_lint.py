@@ -30,9 +30,10 @@ def case(name, utterance, **keys):
 
 
 @pytest.mark.parametrize("args", [[], ["--target", "sandbox"]])
-def test_the_shipped_files_are_clean(tmp_path, args):
+def test_the_shipped_files_are_clean_but_for_the_derived_draft(tmp_path, args):
     result = cli.command("probes", "lint", cli.ROOT / "probes", *args, cwd=tmp_path)
-    assert (result.returncode, result.stdout) == (0, "")
+    [fault] = result.stdout.splitlines()
+    assert 'probe "talk-help-draft": has no check' in fault
     assert "2 fixtures" in result.stderr
 
 

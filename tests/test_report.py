@@ -160,7 +160,7 @@ def test_bad_input_is_refused_by_name(stack):
     journal = stack.run([probe("a", GOOD)]).journal
     (stack.folder / "empty").mkdir()
     for args, message in [
-        ([routing_eval(journal)], "`probes eval`"),
+        ([routing_eval(journal)], "`probes eval --journal FILE`"),
         (["empty"], "empty: holds no journal"),
         (["absent.jsonl"], "absent.jsonl: No such file"),
         (["probes_test.json"], "probes_test.json: line 1"),

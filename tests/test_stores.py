@@ -170,6 +170,19 @@ def test_an_unreadable_store_is_an_error_and_never_unchanged(stack, reader, body
     assert bool(stack.heard) == (when == "after the turn")
 
 
+def test_a_count_in_a_header_is_read_anew_though_the_body_stands(stack):
+    does(stack, writes(stack))
+    stack.routes["/head"] = lambda request: request.answer([], 200, {"x-total": len(stack.stores["notes"])})
+    stack.target("""[stores.notes]\nlink = "web"\npath = "/head"\ncount = 'to_number(headers."x-total")'""", stores={})
+    assert stack.run([probe("a", STILL)]).statuses == ["fail"]
+
+
+def test_a_change_on_a_later_page_is_seen_though_the_first_stands(stack):
+    paged(stack, 'next = "body.rows[-1].id"\nkey = "id"')
+    does(stack, lambda _: stack.stores["notes"][25].update(text="другая"))
+    assert stack.run([probe("a", turn("правь", stores={"notes": {"changed": 1}}))]).statuses == ["pass"]
+
+
 def test_a_read_is_retried(stack):
     answers = iter([None, 503])
 

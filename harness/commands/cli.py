@@ -59,7 +59,10 @@ def launch(program: str, module: str, arguments: Sequence[str]) -> NoReturn:
             stream.reconfigure(encoding="utf-8", errors="replace")
     # Imports and journals make many objects that stay; the default threshold would scan them again and again.
     gc.set_threshold(50_000)
+    # Where click and rich are installed, httpx would import its own command line too, which takes as long again.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     command = importlib.import_module(module)
+    gc.freeze()
     parser = _parser(program, command.__doc__)
     command.add_arguments(parser)
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.console import Console
 from harness.errors import Exit, UsageError
 from harness.files import replace_file
-from harness.journal import Journal, read_journal
+from harness.journal import Journal, journals_in, read_journal
 
 _FORMATS = {"html": "one self-contained page", "junit": "JUnit XML", "markdown": "Markdown"}
 _STDOUT = Path("-")
@@ -54,17 +54,12 @@ def main(args: argparse.Namespace) -> int:
 
 def _read(paths: list[Path], console: Console) -> Iterator[Journal]:
     """Each journal once. A folder may also hold routing evals, which are passed over."""
-    seen = set()
-    for given in paths:
-        for path in sorted(given.glob("*.jsonl")) if given.is_dir() else [given]:
-            if path.resolve() in seen:
-                continue
-            seen.add(path.resolve())
-            journal = read_journal(path)
-            if journal.run.kind == "eval" and path != given:
-                console.line(f"{path}: left out, since it is a routing eval.")
-            else:
-                yield journal
+    for path in {path.resolve(): path for path in journals_in(paths)}.values():
+        journal = read_journal(path)
+        if journal.run.kind == "eval" and path not in paths:
+            console.line(f"{path}: left out, since it is a routing eval.")
+        else:
+            yield journal
 
 
 def _vet_outputs(outputs: dict[str, Path]) -> None:

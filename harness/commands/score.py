@@ -11,7 +11,7 @@ from harness.ledger.options import VERDICTS, add_probe_files, add_spec, probe_fi
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("journals", nargs="+", type=Path, metavar="JOURNAL", help="in any order")
+    parser.add_argument("journals", nargs="+", type=Path, metavar="JOURNAL", help="journals or folders, in any order")
     add_spec(parser)
     parser.add_argument("-o", "--out", type=Path, default=VERDICTS, metavar="FILE", help="default: %(default)s")
     parser.add_argument("--target", metavar="NAME", help="the live target to score, when the journals hold several")
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from harness.files import replace_file
+    from harness.journal import journals_in
     from harness.ledger.evidence import gather
     from harness.ledger.faults import Faults
     from harness.ledger.outputs import SHAREABLE, as_json_file
@@ -30,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
     faults = Faults()
     spec = read_spec(spec_path(args), faults)
     faults.refuse()
-    evidence = gather(args.journals, args.target)
+    evidence = gather(journals_in(args.journals), args.target)
     verdicts = score(spec, evidence, args.out, probe_files(args))
     replace_file(args.out, as_json_file(verdicts), mode=SHAREABLE)
     say([*score_summary(verdicts), *evidence.notes, *spec.notes, f"Verdicts: {args.out}"])

@@ -11,7 +11,7 @@ from harness.fitting.causes import assignments
 from harness.fitting.findings import Finding
 from harness.fitting.shapes import outline, paths, suggest
 from harness.target.definition import Call, Chat, Store
-from harness.target.expressions import Node, _Functions, compiled
+from harness.target.expressions import Functions, Node, compiled
 from harness.target.response import Response
 from harness.text import as_json, plural
 
@@ -23,7 +23,7 @@ class _Tracer(visitor.TreeInterpreter):
     """Evaluates an expression, noting which of its names and filters ever found something."""
 
     def __init__(self, expression: str, inputs: Iterable[Any], *, may_be_silent: bool) -> None:
-        super().__init__(visitor.Options(custom_functions=_Functions()))
+        super().__init__(visitor.Options(custom_functions=Functions()))
         # Where there is nothing to look in, a miss says nothing about the name.
         self._empty: tuple[Any, ...] = (None, {}) if may_be_silent else (None,)
         self._names: dict[int, tuple[str, bool]] = {}

@@ -8,7 +8,7 @@ from harness.errors import CallError, HarnessError
 from harness.fitting.saving import NONCE, literal
 from harness.probe_file import Probe, Turn
 from harness.records import Leftover, ProbeRecord, Record, ResetRecord, TurnRecord
-from harness.reports.transcript import _changes, _shown
+from harness.reports.transcript import changed_rows, shown
 from harness.runner.runner import Runner
 from harness.runner.signals import Tidying
 from harness.target.stack import Stack
@@ -56,15 +56,15 @@ class Talk:
             self._result = record
         elif isinstance(record, ResetRecord):
             self._last_reset = record
-            self._console.line((f"> {_shown(record.say)}  (reset)", "dim"))
+            self._console.line((f"> {shown(record.say)}  (reset)", "dim"))
             self._show_changes(record)
         elif isinstance(record, TurnRecord):
             if self._echo or self.nonce in record.say:
-                self._console.line(f"> {_shown(record.say)}")
+                self._console.line(f"> {shown(record.say)}")
             if record.reply is not None:
                 self._console.line(("< " + (record.reply.replace("\n", "\n  │ ") or "(nothing)"), "cyan"))
             if fields := ", ".join(f"{name}: {as_text(value)}" for name, value in record.fields.items() if value != ""):
-                self._console.line((f"  {_shown(fields)}", "dim"))
+                self._console.line((f"  {shown(fields)}", "dim"))
             self._show_changes(record)
             if not record.error:
                 self.turns.append(record)
@@ -75,5 +75,5 @@ class Talk:
         for store, change in record.changes.items():
             self._console.line((f"  {describe_changes({store: change})}", "green"))
             if self._stack.shape.stores[store].keyed:
-                for text, style in _changes({store: change}, [], everything=True):
+                for text, style in changed_rows({store: change}, [], everything=True):
                     self._console.line((f"  {text}", style))

@@ -67,4 +67,4 @@ def notify(stack: Stack, call: Call, variables: Alert) -> str:
     except CallError as error:
         return str(stack.target.secrets.hide(str(error)))
     # Unless `ok` says otherwise, a redirect is a login page or a move to HTTPS, and nobody was told.
-    return f"HTTP {response.view['status']}" if response.view["redirect"] is not None and not call.ok else ""
+    return f"HTTP {response.answer.status}" if response.answer.redirect is not None and not call.ok else ""

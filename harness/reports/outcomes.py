@@ -108,7 +108,9 @@ def state_label(state: State) -> str:
 
 def outcomes(journal: Journal) -> list[Outcome]:
     if journal.run.kind == "eval":
-        raise UsageError(f"{journal.path}: is a routing eval, not a run of probes. `probes eval` reports on routing.")
+        raise UsageError(
+            f"{journal.path}: is a routing eval, not a run of probes. `probes eval --journal FILE` shows it."
+        )
     return [Outcome.of(probe, attempts, journal.run.repeat) for probe, attempts in journal.by_probe().items()]
 
 

@@ -35,20 +35,20 @@ def transcript(conversation: Conversation) -> Iterator[tuple[str, Style]]:
                 continue
         elif line.cleanup and not (line.error or result.reason.startswith("cleanup")):
             continue
-        yield f"> {_shown(line.say)}{'  (cleanup)' * line.cleanup}", "plain"
+        yield f"> {shown(line.say)}{'  (cleanup)' * line.cleanup}", "plain"
         if line.reply is not None:
-            yield f"< {_shown(line.reply) or '(nothing)'}", "cyan"
+            yield f"< {shown(line.reply) or '(nothing)'}", "cyan"
         checks = line.checks if isinstance(line, TurnRecord) else []
         if line.changes:
-            yield from _changes(line.changes, checks, everything=bool(result.halt))
+            yield from changed_rows(line.changes, checks, everything=bool(result.halt))
         yield from _failures(checks)
         if line.error:
-            yield _shown(line.error), "yellow"
+            yield shown(line.error), "yellow"
         told |= any(text and text in result.reason for text in (line.error, *(check.message for check in checks)))
     if result.reason and not told:
         if not all(check.ok for check in result.checks):
-            yield from _changes(result.changes, result.checks, everything=False)
-        yield _shown(result.reason), STATUS_STYLES[result.status]
+            yield from changed_rows(result.changes, result.checks, everything=False)
+        yield shown(result.reason), STATUS_STYLES[result.status]
 
 
 def transcript_text(conversation: Conversation) -> str:
@@ -60,12 +60,12 @@ def _failures(checks: list[Check]) -> Iterator[tuple[str, Style]]:
         if not check.ok:
             known = f" (known: {check.known})" if check.known else ""
             yield (
-                _shown(f"{check.name.removeprefix('stores.')}: {check.message}{known}"),
+                shown(f"{check.name.removeprefix('stores.')}: {check.message}{known}"),
                 "yellow" if known else "red",
             )
 
 
-def _changes(changes: Changes, checks: list[Check], *, everything: bool) -> Iterator[tuple[str, Style]]:
+def changed_rows(changes: Changes, checks: list[Check], *, everything: bool) -> Iterator[tuple[str, Style]]:
     """The rows of each store whose check failed, and a count for the others."""
     failed = {check.name for check in checks if not check.ok}
     brief = {}
@@ -74,13 +74,13 @@ def _changes(changes: Changes, checks: list[Check], *, everything: bool) -> Iter
         rows += [f"- {as_json(row.before)}" for row in change.removed[:_ROWS_SHOWN]]
         rows += [f"~ {as_json(row.before)} → {as_json(row.after)}" for row in change.changed[:_ROWS_SHOWN]]
         if rows and (everything or f"stores.{store}" in failed):
-            yield from ((f"  {one_line(store)} {_shown(row)}", "dim") for row in rows)
+            yield from ((f"  {one_line(store)} {shown(row)}", "dim") for row in rows)
         else:
             brief[store] = change
     if brief:
         yield f"  {one_line(describe_changes(brief))}", "dim"
 
 
-def _shown(text: str) -> str:
+def shown(text: str) -> str:
     # A reply's own lines are indented, so none can pose as a line of ours.
     return printable(clip(text, _TEXT_CHARACTERS)).replace("\n", "\n  │ ")

@@ -33,9 +33,7 @@ class Listener(ThreadingTCPServer):
         try:
             super().__init__(address, handler)
         except OSError as error:
-            raise OSError(
-                f"cannot listen on {address}: {error}. Choose another --port or --socket"
-            ) from error
+            raise OSError(f"cannot listen on {address}: {error}. Choose another --port or --socket") from error
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a client may leave at any time

@@ -12,7 +12,6 @@ from msgspec import UNSET
 from harness.errors import CallError, Dropped, NotSent, TimedOut
 from harness.placeholders import Variables, fill, fill_text
 from harness.target.definition import Call, Link
-from harness.target.expressions import parse_body
 from harness.target.links.dialer import Dialer
 from harness.target.links.messages import Carrier, Request
 from harness.target.loading import Target
@@ -116,8 +115,7 @@ class Caller:
         except TimedOut as error:
             raise TimedOut(f"{error} in {timeout:g} s") from None
         ms = round((monotonic() - carrier.connection.sent_at) * 1000, 2)
-        view = {"status": answer.status, "headers": answer.headers, "redirect": answer.redirect}
-        response = Response(view | {"body": parse_body(answer.text)}, answer.text, ms, self._target.secrets)
+        response = Response(answer, ms, self._target.secrets)
         if answer.failure:
             raise Rejected(f"{carrier.connection.name} gave {answer.failure}: {response.excerpt()}", response)
         self.reached.add(call.link)
@@ -133,13 +131,14 @@ def require_ok(call: Call, response: Response) -> Response:
 def is_outage(error: BaseException) -> bool:
     """The stack is down or overloaded, as opposed to answering in a way that the target does not expect."""
     if isinstance(error, Rejected):
-        return bool(error.response.view["status"] >= 500 or 0 < error.response.view["status"] < 200)
+        # Below 200 it is a program's exit code.
+        return error.response.answer.status >= 500 or 0 < error.response.answer.status < 200
     return isinstance(error, NotSent | Dropped | TimedOut)
 
 
 def is_refusal(error: BaseException) -> bool:
     """The credentials are wrong. Trying on can get this machine banned."""
-    return isinstance(error, Rejected) and error.response.view["status"] in (401, 403)
+    return isinstance(error, Rejected) and error.response.answer.status in (401, 403)
 
 
 def _may_retry(error: BaseException, *, is_read: bool) -> bool:

@@ -35,7 +35,7 @@ def parse_body(text: str) -> Any:
     return body
 
 
-class _Functions(functions.Functions):
+class Functions(functions.Functions):
     @functions.signature({"types": ["string", "null"]})
     def _func_from_json(self, text: str | None) -> Any:
         value = None if text is None else parse_body(text)
@@ -69,7 +69,7 @@ def _unless_all_missed(project: Callable[[Node, Any], Any], node: Node, value: A
     return None if found == [] and project(items_themselves, value) else found
 
 
-_interpreter = _Interpreter(visitor.Options(custom_functions=_Functions()))
+_interpreter = _Interpreter(visitor.Options(custom_functions=Functions()))
 
 
 @cache
@@ -83,7 +83,7 @@ def compiled(expression: str) -> Node:
             f"`{expression}` is not JMESPath near column {column + 1}. "
             "Text goes in 'single quotes', a number or true in `backticks`, an odd key in \"double quotes\"."
         ) from None
-    known: dict[str, Any] = _Functions.FUNCTION_TABLE
+    known: dict[str, Any] = Functions.FUNCTION_TABLE
     for node in walk(tree):
         if node["type"] == "function_expression" and node["value"] not in known:
             raise ValueError(unknown("function", node["value"], known))

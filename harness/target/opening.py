@@ -1,6 +1,5 @@
 """Opens the target that a command chose. For the sandbox, that means starting one."""
 
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +21,8 @@ def open_target(path: Path | None, defects: Sequence[str] = ()) -> Iterator[Targ
             raise UsageError(f"--defect is a switch of the sandbox, and the target is {path}.")
         yield load_target(path)
         return
+    import subprocess
+
     # -S and -E keep start-up short; the sandbox needs only the standard library.
     command = [sys.executable, "-S", "-E", "-m", "harness.sandbox", "--exit-with-stdin"]
     command += [f"--defect={name}" for name in defects]

@@ -1,11 +1,11 @@
 """A call's response, and the values that may be read from it. A null is never good news."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from harness.errors import CallError
-from harness.target.expressions import evaluate
+from harness.target.expressions import evaluate, parse_body
+from harness.target.links.messages import Answer
 from harness.target.secrets import Secrets
 from harness.text import as_json, clip
 
@@ -21,13 +21,21 @@ class BadValue(CallError):
         self.response = response
 
 
-@dataclass(slots=True)
 class Response:
-    # What expressions see: status, headers, body and redirect.
-    view: dict[str, Any]
-    text: str
-    ms: float
-    secrets: Secrets
+    def __init__(self, answer: Answer, ms: float, secrets: Secrets) -> None:
+        self.answer = answer
+        self.text = answer.text
+        self.ms = ms
+        self.secrets = secrets
+        self._view: dict[str, Any] = {}
+
+    @property
+    def view(self) -> dict[str, Any]:
+        """What expressions see. The body is parsed when first needed: a store that has not changed never is."""
+        if not self._view:
+            status, text, headers, redirect, _ = self.answer
+            self._view = {"status": status, "headers": headers, "body": parse_body(text), "redirect": redirect}
+        return self._view
 
     def excerpt(self, length: int = _EXCERPT_CHARACTERS) -> str:
         # Hidden before it is cut, or half a secret could stay.
@@ -67,7 +75,7 @@ class Response:
         if self.view["redirect"] is not None:
             seen = f"a redirect (HTTP {self.view['status']})"
         elif isinstance(body, dict):
-            seen = f"an object with the keys {clip(', '.join(body), 120) or '(none)'}"
+            seen = f"an object with the keys {clip(self.secrets.hide(', '.join(body)), 120) or '(none)'}"
             if body.get("error"):
                 seen = f"an error: {clip(self.secrets.hide(as_json(body['error'])), _EXCERPT_CHARACTERS)}"
         else:

@@ -1,7 +1,6 @@
 """Reads `${NAME}` from the environment, and keeps the secret ones out of every output."""
 
 import base64
-import html
 import json
 import re
 from collections.abc import Mapping
@@ -28,6 +27,8 @@ class Secrets:
     def add(self, value: str) -> None:
         """Remembers a value in each spelling that a stack may echo it in."""
         if value := value.strip():
+            import html
+
             escaped = json.dumps(value)[1:-1]
             self._spellings |= {
                 value,

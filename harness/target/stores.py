@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from operator import is_
+from typing import Any, NamedTuple
 
 from harness import limits
 from harness.changes import Reading, StoreReading
@@ -10,15 +11,25 @@ from harness.errors import CallError
 from harness.placeholders import Variables
 from harness.target.calls import Caller, require_ok
 from harness.target.definition import Store
-from harness.target.expressions import evaluate
+from harness.target.expressions import compiled, evaluate, walk
 from harness.target.response import Response
-from harness.text import as_json, as_text, clip
+from harness.text import as_json, as_text
+
+
+class _Page(NamedTuple):
+    text: str
+    size: int
+    rows: list[Any]
+    cursor: Any
 
 
 class StoreReader:
     def __init__(self, caller: Caller, stores: Mapping[str, Store]) -> None:
         self._caller = caller
         self._stores = stores
+        # Most readings find most pages as they were. The same text then gives the same rows, with no parsing.
+        self._last: dict[str, tuple[list[_Page], StoreReading | None]] = {}
+        self._read_from_body = {name for name, store in stores.items() if _reads_only_the_body(store)}
 
     def read(self, variables: Variables) -> Reading:
         responses: dict[tuple[str, str], Response] = {}
@@ -34,28 +45,42 @@ class StoreReader:
     def read_one(self, name: str, variables: Variables, responses: dict[tuple[str, str], Response]) -> StoreReading:
         """`responses` lets stores that make the same request share one."""
         store = self._stores[name]
-        rows: list[Any] = []
-        cursor: Any = None
+        earlier, reading = self._last.get(name, ([], None))
+        pages: list[_Page] = []
         cursors: set[str] = set()
-        while True:
+        cursor, size = None, 0
+        while cursor is not None or not pages:
             request = self._caller.request(store, {**variables, "cursor": cursor})
             same = (store.link, repr(request))
             if same not in responses:
                 responses[same] = self._caller.send(store, request, is_read=True)
-            response = require_ok(store, responses[same])
-            if store.count:
-                size = _found(response, "count", store.count, int, "a whole number")
-                _cursor(store, response)
-                return StoreReading(size)
-            rows += _found(response, "rows", store.rows or "", list, "a list")
-            cursor = _cursor(store, response)
-            if len(rows) > limits.STORE_ROWS or len(cursors) > limits.STORE_PAGES:
+            known = earlier[len(pages)] if len(pages) < len(earlier) else None
+            pages.append(known if known and known.text == responses[same].text else _page(store, responses[same]))
+            cursor, size = pages[-1].cursor, size + pages[-1].size
+            if store.rows and (size > limits.STORE_ROWS or len(pages) > limits.STORE_PAGES):
                 raise CallError(f"past the limit of {limits.STORE_ROWS:,} rows or {limits.STORE_PAGES:,} pages")
-            if cursor is None:
-                return StoreReading(len(rows), _by_key(store, rows) if store.key else None)
             if as_json(cursor) in cursors:
                 raise CallError(f"next: `{store.next}` gave the same cursor twice, so the stack is not paging")
             cursors.add(as_json(cursor))
+        if reading is None or len(pages) != len(earlier) or not all(map(is_, pages, earlier)):
+            rows = [row for page in pages for row in page.rows]
+            reading = StoreReading(size, _by_key(store, rows) if store.key else None)
+        if name in self._read_from_body:
+            self._last[name] = pages, reading
+        return reading
+
+
+def _page(store: Store, response: Response) -> _Page:
+    require_ok(store, response)
+    rows = _found(response, "rows", store.rows, list, "a list") if store.rows else []
+    size = _found(response, "count", store.count, int, "a whole number") if store.count else len(rows)
+    return _Page(response.text, size, rows, _cursor(store, response))
+
+
+def _reads_only_the_body(store: Store) -> bool:
+    nodes = (node for text in store.expressions().values() for node in walk(compiled(text)))
+    beside_the_body = ("status", "headers", "redirect")
+    return not any(node["type"] == "current" or node.get("value") in beside_the_body for node in nodes)
 
 
 def _found(response: Response, key: str, expression: str, kind: type, wanted: str) -> Any:
@@ -106,7 +131,7 @@ def _by_key(store: Store, rows: list[Any]) -> dict[str, Any]:
     keyed = dict(zip(map(as_text, keys), rows, strict=True))
     if len(keyed) < len(rows):
         [(twice, _)] = Counter(map(as_text, keys)).most_common(1)
-        raise CallError(f"key: two rows have `{store.key}` {clip(twice, 80)}; a key must be unique, across pages too")
+        raise CallError(f"key: two rows have `{store.key}` {twice}; a key must be unique, across pages too")
     return keyed
 
 

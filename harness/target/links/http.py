@@ -13,6 +13,8 @@ from harness.target.links.messages import Answer, Carrier, Request
 from harness.target.links.streams import Endpoint, Stream
 from harness.target.links.transport import Incoming, StreamTransport, request_head
 
+_USUAL_HEADERS = {"user-agent": f"probe-harness/{__version__}", "accept": "*/*", "accept-encoding": "identity"}
+
 
 class HttpCarrier(Carrier):
     def __init__(self, link: Link, dialer: Dialer) -> None:
@@ -27,7 +29,9 @@ class HttpCarrier(Carrier):
             "accept": "*/*",
             "accept-encoding": "identity",
         }
-        self._headers |= _credentials("authorization", base)
+        self._headers = {"host": base.netloc.decode(), **_USUAL_HEADERS, **_credentials("authorization", base)}
+        # Calls repeat, and building their headers would cost more than sending them.
+        self._headers_for = lru_cache(maxsize=512)(self._make_headers)
         self._first_hop = Endpoint(path=link.socket) if link.socket else self._server
         self._proxy_headers = {}
         if link.proxy:
@@ -40,21 +44,19 @@ class HttpCarrier(Carrier):
         self._transport = StreamTransport(self.connection, absolute_targets=bool(link.proxy) and not self._tls)
 
     def exchange(self, request: Request, deadline: float, *, is_read: bool) -> Answer:
-        headers = self._headers | request.headers
-        if request.json is not None:
-            headers.setdefault("content-type", "application/json")
+        content_type, body = _body(request)
         outgoing = httpx.Request(
             request.method,
             _url(self._link.url or "", request.path, tuple(request.query.items())),
-            headers=[(name.encode(), value.encode()) for name, value in headers.items()],
-            content=request.json,
-            data=request.form,
+            headers=self._headers_for(tuple(request.headers.items()), request.method, content_type, len(body)),
+            stream=httpx.ByteStream(body),
             cookies=self._cookies,
             extensions={"deadline": deadline, "is_read": is_read},
         )
         response = self._transport.handle_request(outgoing)
-        response.read()
+        assert isinstance(response.stream, httpx.ByteStream)
         status, received = response.status_code, dict(response.headers.items())
+        text = b"".join(response.stream).decode(_charset(received.get("content-type", "")), "replace")
         if "set-cookie" in received:
             self._cookies = self._cookies or httpx.Cookies()
             self._cookies.extract_cookies(response)
@@ -62,15 +64,22 @@ class HttpCarrier(Carrier):
         if 300 <= status < 400:
             query = received.get("location", "").partition("#")[0].partition("?")[2]
             redirect = dict(httpx.QueryParams(query))
-        return Answer(status, response.text, received, redirect, f"HTTP {status}" if status >= 400 else "")
+        return Answer(status, text, received, redirect, f"HTTP {status}" if status >= 400 else "")
 
     def describe(self, request: Request) -> str:
         url = _url(self._link.url or "", request.path, tuple(request.query.items()))
-        body = request.json.decode() if request.json else str(httpx.QueryParams(request.form or {}))
-        return f"{request.method} {url.copy_with(username=None, password=None)} {body}".strip()
+        return f"{request.method} {url.copy_with(username=None, password=None)} {_body(request)[1].decode()}".strip()
 
     def forget_cookies(self) -> None:
         self._cookies = None
+
+    def _make_headers(
+        self, own: tuple[tuple[str, str], ...], method: str, content_type: str, length: int
+    ) -> httpx.Headers:
+        headers = self._headers | ({"content-type": content_type} if content_type else {}) | dict(own)
+        if length or method in ("POST", "PUT", "PATCH"):
+            headers["content-length"] = str(length)
+        return httpx.Headers(headers, encoding="utf-8")
 
     def _connect(self, deadline: float) -> Stream:
         stream = self._dialer.open(self._first_hop, deadline)
@@ -97,6 +106,19 @@ class HttpCarrier(Carrier):
             raise OSError(str(error)) from None
         if status != 200:
             raise OSError(f"the proxy answered HTTP {status}")
+
+
+def _body(request: Request) -> tuple[str, bytes]:
+    if request.json is not None:
+        return "application/json", request.json
+    if request.form is not None:
+        return "application/x-www-form-urlencoded", str(httpx.QueryParams(request.form)).encode()
+    return "", b""
+
+
+@lru_cache(maxsize=32)
+def _charset(content_type: str) -> str:
+    return httpx.Response(200, headers=[(b"content-type", content_type.encode())]).encoding or "utf-8"
 
 
 @lru_cache(maxsize=128)

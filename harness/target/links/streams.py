@@ -5,6 +5,7 @@ import socket
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from time import monotonic
+from typing import Any
 
 CHUNK_BYTES = 256 * 1024
 STDERR_BYTES = 2000
@@ -66,7 +67,9 @@ class SocketStream(Stream):
     @classmethod
     def connect(cls, endpoint: Endpoint, deadline: float) -> "SocketStream":
         if not endpoint.path:
-            connected = socket.create_connection((endpoint.host, endpoint.port), remaining(deadline))
+            # httpx has made the name ASCII. As bytes it spares the import of the IDNA codec.
+            address: Any = (endpoint.host.encode(), endpoint.port)
+            connected = socket.create_connection(address, remaining(deadline))
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return cls(connected)
         connected = socket.socket(socket.AF_UNIX)

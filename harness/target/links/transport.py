@@ -23,9 +23,10 @@ class StreamTransport(httpx.BaseTransport):
         self._absolute_targets = absolute_targets
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
+        assert isinstance(request.stream, httpx.ByteStream)
         url = request.url
         target = url.raw_scheme + b"://" + url.netloc + url.raw_path if self._absolute_targets else url.raw_path
-        message = request_head(request.method, target, request.headers.raw) + request.content
+        message = request_head(request.method, target, request.headers.raw) + b"".join(request.stream)
         deadline = request.extensions["deadline"]
 
         def talk(stream: Stream) -> tuple[Incoming, bool]:
