@@ -133,9 +133,7 @@ def test_a_removal_that_names_nothing_known_removes_nothing(sandbox):
 def test_route_decides_without_acting_and_chat_agrees(sandbox, text, expected):
     before = sandbox.call("counts")
     decision = sandbox.call("route", text=text)
-    assert decision == dict(
-        zip(["intent", "source", "clarify", "reach", "tool", "argv"], expected, strict=True)
-    )
+    assert decision == dict(zip(["intent", "source", "clarify", "reach", "tool", "argv"], expected, strict=True))
     assert (sandbox.call("counts"), sandbox.call("parked")) == (before, {"parked": False})
     _, turn = sandbox.http("POST", "/api/chat", json.dumps({"text": text}).encode())
     assert all(turn[field] == decision[field] for field in ["intent", "source", "reach"])
