@@ -55,7 +55,7 @@ def read_toml(path: Path) -> Any:
     except tomllib.TOMLDecodeError as error:
         problem = str(error).replace("Cannot overwrite a value", "a key is given twice")
         place = re.search(r"at line (\d+), column (\d+)", problem)
-        hint = _character_hint(text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]) if place else ""
+        hint = character_hint(text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]) if place else ""
         raise UsageError(f"{path}: not valid TOML: {problem}. {hint}".strip()) from None
 
 
@@ -118,13 +118,16 @@ def _syntax(error: json.JSONDecodeError) -> str:
         return "a lone backslash. Write \\\\ for each backslash, in a regex too."
     if error.msg == "Extra data":
         return "more text after the end of the JSON value."
-    return f"not valid JSON: {error.msg.removesuffix(' at')}. {_character_hint(rest)}".strip()
+    return f"not valid JSON: {error.msg.removesuffix(' at')}. {character_hint(rest)}".strip()
 
 
-def _character_hint(rest: str) -> str:
+def character_hint(rest: str) -> str:
+    """What pasting from a page or a word processor may have put at the start of `rest`."""
     import unicodedata
 
     first = rest[:1]
+    if rest.startswith("```"):
+        return "Remove the Markdown fence (```) around it."
     if first and first in "“”„«»‘’'":
         return f'Use a plain double quote (") in place of {first}.'
     if first and not first.isascii() and not first.isalpha():

@@ -33,7 +33,7 @@ class LeakDetector:
     """Give it every record of one conversation, in order."""
 
     def __init__(self, shape: Shape) -> None:
-        self._noisy = {name for name, store in shape.stores.items() if store.noisy}
+        self._noisy = shape.noisy
         self._open: dict[str, _Question] = {}
         self._seen_plain_reply = False
         self._verified = False

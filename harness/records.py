@@ -32,6 +32,10 @@ class Shape(Part):
     fields: list[str] = []
     checks: list[str] = []
 
+    @property
+    def noisy(self) -> set[str]:
+        return {name for name, store in self.stores.items() if store.noisy}
+
 
 class Row(Part):
     """A row that was added (no `before`), removed (no `after`) or changed."""

@@ -35,6 +35,20 @@ def test_a_signal_keeps_the_finished_turns_cleans_up_and_resets(stack, number, c
     assert not records(journal.path, "end")
 
 
+def test_a_first_signal_lets_a_cleanup_finish_and_a_second_does_not(stack):
+    stack.reply = lambda text: (text == "убери" and stack.over.wait(), "хорошо")[1]
+    stack.target(timeout=100)
+    write_json(stack.folder / "p.json", [probe("a", HELLO, cleanup=["убери"])])
+    with started("run-probes", "p.json", "--out", "j.jsonl", cwd=stack.folder) as run:
+        until(lambda: "убери" in stack.heard)
+        run.send_signal(signal.SIGINT)
+        with pytest.raises(subprocess.TimeoutExpired):
+            run.wait(1.5)
+        run.send_signal(signal.SIGINT)
+        assert run.wait(30) == 130
+    assert stack.heard[-2:] == ["убери", "отмена"]
+
+
 def test_ctrl_c_on_the_sandbox_still_reaches_it_for_the_last_reset(tmp_path):
     write_json(tmp_path / "p.json", [probe("a", "напомни полить цветы в 18:00", turn("привет", wait=100))])
     with started("run-probes", "p.json", "--out", "j.jsonl", cwd=tmp_path, start_new_session=True) as run:

@@ -43,8 +43,8 @@ def test_captures_reach_later_turns_rows_and_the_cleanup(stack):
 
 def test_a_failed_capture_fails_and_no_turn_goes_out_unfilled(stack):
     first = turn("создай", capture={"n": {"regex": "№(\\d+)"}})
-    result = stack.run([probe("a", first, "закрой {{n}}", cleanup=["удали {{n}}", "да"])])
-    assert (result.statuses, stack.turns) == (["fail"], ["создай"])
+    result = stack.run([probe("a", first, "закрой {{n}}", cleanup=["удали {{n}}", turn("ну", reply="{{n}}"), "убери"])])
+    assert (result.statuses, stack.heard[1:]) == (["fail"], ["создай", "отмена", "убери", "отмена"])
 
 
 def test_the_nonce_is_new_for_each_attempt_and_now_is_in_the_target_s_zone(stack):

@@ -154,6 +154,13 @@ def test_a_reply_that_is_not_text_is_an_error(stack, body):
     assert stack.run([probe("a", turn("раз", reply={"not": "ошибка"}))]).statuses == ["error"]
 
 
+def test_a_plain_reply_that_is_only_a_number_is_text(stack):
+    stack.routes["/chat"] = lambda _: b"42"
+    target = stack.target()
+    target.write_text(target.read_text().replace("body.reply", "body"))
+    assert stack.run([probe("a", turn("сколько", reply={"exact": "42"}))]).statuses == ["pass"]
+
+
 def test_missing_false_zero_and_empty_are_told_apart(stack):
     values = ["missing", "false", "0", '""']
     stack.reply = lambda text: {"reply": "да"} | ({} if text == "missing" else {"intent": json.loads(text)})

@@ -30,7 +30,7 @@ def explain(stack: WatchedStack, place: str, error: CallError) -> Finding:
         finding.got, finding.change = "no usable answer", _after_silence(error, link)
         return finding
     finding.got = _got(response, link)
-    if isinstance(error, Rejected) and (response.view["status"] >= 400 or (not link.url and response.view["status"])):
+    if isinstance(error, Rejected) and (response.answer.status >= 400 or (not link.url and response.answer.status)):
         finding.got += "" if is_html(response) else f": {response.excerpt()}"
         finding.summary, finding.change = _refusal(exchange, response, link)
         return finding
@@ -121,7 +121,7 @@ def _after_silence(error: CallError, link: Link) -> str:
 
 
 def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, str]:
-    status, request = response.view["status"], exchange.request
+    status, request = response.answer.status, exchange.request
     if not link.url:
         if status in (126, 127):
             return "the program cannot be run", "Correct `command`, or copy the program in with `install`."

@@ -72,7 +72,7 @@ class Doctor:
             findings = trial()
         except CallError as error:
             # Each further call would wait as long again, or count as one more failed login towards a ban.
-            refused = isinstance(error, Rejected) and error.response.view["status"] == 401 and not call.headers
+            refused = isinstance(error, Rejected) and error.response.answer.status == 401 and not call.headers
             if (refused or isinstance(error, TimedOut)) and call.link not in self._stack.caller.reached:
                 self._dead_links.add(call.link)
             return [explain(self._stack, place, error)]

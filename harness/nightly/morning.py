@@ -9,7 +9,7 @@ from harness.nightly import news
 from harness.nightly.nights import Nights
 from harness.nightly.outbox import Outbox, notify
 from harness.reports.compare import Move
-from harness.reports.terminal import describe_totals
+from harness.reports.wording import describe_totals
 from harness.tally import Tally, percentile
 from harness.target.stack import Stack
 

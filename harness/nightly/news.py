@@ -3,9 +3,9 @@
 from typing import Literal
 
 from harness.journal import Journal
-from harness.nightly.nights import CHECKED, Past
+from harness.nightly.nights import Past
 from harness.reports.compare import Move, compare_probes
-from harness.reports.outcomes import NOT_MEASURED, outcomes
+from harness.reports.outcomes import CHECKED, NOT_MEASURED, outcomes
 from harness.text import clip, one_line
 
 Condition = Literal["complete", "stack unreachable", "run incomplete"]

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from harness.errors import UsageError
 from harness.journal import Conversation, Journal, read_journal
-from harness.reports.outcomes import FAILING, outcomes
+from harness.reports.outcomes import CHECKED, outcomes
 
 STEM = "night"
-CHECKED = (*FAILING, "known", "pass")
 
 
 @dataclass

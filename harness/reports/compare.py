@@ -8,8 +8,9 @@ from typing import Any, Literal, NamedTuple, get_args
 from harness.changes import same
 from harness.journal import Conversation, Journal
 from harness.records import RunRecord
-from harness.reports.outcomes import FAILING, NOT_MEASURED, Outcome, conditions, notices
+from harness.reports.outcomes import CHECKED, FAILING, NOT_MEASURED, Outcome, notices
 from harness.reports.replies import Reply, replies
+from harness.reports.wording import conditions
 
 Attempts = Mapping[str, Sequence[Conversation]]
 Kind = Literal[
@@ -27,7 +28,6 @@ Kind = Literal[
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-_CHECKED = (*FAILING, "known", "pass")
 # A change counts when it reaches both the ratio and the milliseconds. One turn is far noisier than a run's median.
 _TURN_THRESHOLD = (2.0, 100.0)
 _RUN_THRESHOLD = (1.25, 50.0)
@@ -94,7 +94,7 @@ def _status_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
 
     if (now.state in FAILING and then.state not in FAILING) or (then.state, now.state) == ("pass", "known"):
         yield move("newly_failing", True)
-    elif then.state in _CHECKED and now.state not in _CHECKED:
+    elif then.state in CHECKED and now.state not in CHECKED:
         yield move("no_longer_measured", True)
     elif now.state == "pass" and then.state in (*FAILING, "known"):
         yield move("fixed", False)

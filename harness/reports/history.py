@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from harness.journal import Journal
 from harness.records import Evidence, ProbeEntry
-from harness.reports.outcomes import STATES, Notice, Outcome, State, Verdict, conditions, notices, outcomes, verdict
+from harness.reports.outcomes import STATES, Notice, Outcome, State, Verdict, notices, outcomes, verdict
+from harness.reports.wording import conditions
 from harness.tally import percentile
 
 _STORY_CHARACTERS = 3000

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.journal import Journal
-from harness.reports.outcomes import FAILING, NOT_MEASURED, Outcome, conditions, notices, outcomes
+from harness.reports.outcomes import FAILING, NOT_MEASURED, Outcome, notices, outcomes
+from harness.reports.wording import conditions
 from harness.text import as_text, one_line, printable
 
 _COUNTERS = {"failure": "failures", "error": "errors", "skipped": "skipped"}

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
-from harness.changes import describe_changes
 from harness.errors import UsageError
 from harness.journal import Conversation, Journal
-from harness.records import MEASURED, UNMEASURED, ResetRecord, RunRecord
-from harness.reports.terminal import describe_leftovers
+from harness.records import MEASURED, UNMEASURED, ResetRecord
 from harness.reports.transcript import transcript_text
+from harness.reports.wording import describe_drift, describe_leftovers, reset_trouble
 from harness.tally import Tally
 from harness.text import clip
 
@@ -20,6 +19,7 @@ State = Literal[
 ]
 STATES: tuple[State, ...] = get_args(State)
 FAILING: tuple[State, ...] = ("fail", "flaky")
+CHECKED: tuple[State, ...] = (*FAILING, "known", "pass")
 NOT_MEASURED: tuple[State, ...] = (*UNMEASURED, "unreached")
 
 _ITEMS_SHOWN = 20
@@ -121,13 +121,14 @@ def notices(journal: Journal) -> list[Notice]:
         cut_short = cut_short or ["the journal has no end: the run was killed, or is still going"]
     unmeasured = [] if any(result.status in MEASURED for result in results) else ["none passed and none failed"]
     resets = [line for talk in journal.conversations for line in talk.lines if isinstance(line, ResetRecord)]
-    parked = [reset.error or "it was not proven" for reset in journal.last_resets[-1:] if _went_wrong(reset)]
+    parked = list(filter(None, map(reset_trouble, journal.last_resets[-1:])))
+    drift = (describe_drift(reset, journal.run) for reset in (*resets, *journal.last_resets) if reset.changes)
     found = [
         Notice("The run is incomplete", cut_short, incomplete=True),
         Notice("No probe was checked", unmeasured, incomplete=True),
         Notice("Outcome unknown", list(dict.fromkeys(result.id for result in results if result.outcome_unknown))),
         Notice("Left behind", describe_leftovers(end.left_behind) if end else []),
-        Notice("Changed at a reset, and credited to no probe", _drift([*resets, *journal.last_resets], journal.run)),
+        Notice("Changed at a reset, and credited to no probe", list(filter(None, drift))),
         Notice("A question may still be parked after the last reset", parked),
         Notice("Known failures that now pass", list(dict.fromkeys(Tally.of(journal).now_passing))),
     ]
@@ -148,31 +149,8 @@ def verdict(states: Iterable[State], noticed: Sequence[Notice]) -> Verdict:
     return Verdict("warn", "Passed, with warnings", totals) if noticed else Verdict("ok", "Passed", totals)
 
 
-def conditions(run: RunRecord) -> list[str]:
-    """How a run differed from a plain one."""
-    found = [f"defect {name}" for name in run.defects]
-    found += [f"{len(run.planned)} of {len(run.probes)} probes selected"] * (len(run.planned) < len(run.probes))
-    found += [f"{run.repeat} times each"] * (run.repeat > 1) + ["no resets"] * run.no_reset
-    found += [f"shuffled with seed {run.seed}"] * (run.seed is not None)
-    return found + ["rescored, with nothing sent"] * bool(run.rescore_of)
-
-
 def _state(attempt: Conversation) -> State:
     return "known" if attempt.result.known else attempt.result.status
-
-
-def _went_wrong(reset: ResetRecord) -> bool:
-    return bool(reset.error) or reset.proven is False
-
-
-def _drift(resets: list[ResetRecord], run: RunRecord) -> list[str]:
-    """Others write to a noisy store all day, so its changes are no news."""
-    noisy = {name for name, store in run.shape.stores.items() if store.noisy} if run.shape else set()
-    return [
-        f"{describe_changes(changes)} ({'at the end' if reset.probe is None else f'at a reset of {reset.probe}'})"
-        for reset in resets
-        if (changes := {name: change for name, change in reset.changes.items() if name not in noisy})
-    ]
 
 
 def _shortened(items: list[str]) -> list[str]:

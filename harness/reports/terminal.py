@@ -3,8 +3,9 @@
 from harness.changes import describe_changes
 from harness.console import Console, Piece
 from harness.journal import Conversation, Gatherer
-from harness.records import EndRecord, Leftover, Record, ResetRecord, RunRecord, StopRecord
+from harness.records import EndRecord, Record, ResetRecord, RunRecord, StopRecord
 from harness.reports.transcript import STATUS_STYLES, label, transcript
+from harness.reports.wording import conditions, describe_drift, describe_leftovers, describe_totals, reset_trouble
 from harness.tally import Tally, percentile
 from harness.text import one_line, plural
 
@@ -13,6 +14,8 @@ _ITEMS_SHOWN = 20
 
 class TerminalReport:
     """A listener for a live run, or for records read back."""
+
+    _run: RunRecord
 
     def __init__(self, console: Console, *, quiet: bool = False, summary_only: bool = False) -> None:
         self.tally = Tally()
@@ -40,10 +43,8 @@ class TerminalReport:
             self._note_reset(record)
 
     def _open(self, run: RunRecord) -> None:
-        self._planned, self._repeat = run.planned, run.repeat
-        details = [f"{run.evidence} evidence", *(f"defect {name}" for name in run.defects)]
-        details += [f"{run.repeat} times each"] * (run.repeat > 1) + ["no resets"] * run.no_reset
-        details += [f"shuffled with seed {run.seed}"] * (run.seed is not None)
+        self._run, self._planned, self._repeat = run, run.planned, run.repeat
+        details = [f"{run.evidence} evidence", *conditions(run)]
         self._console.line(
             (f"{plural(len(self._planned), 'probe')} on {run.target}", "bold"), f" ({', '.join(details)})"
         )
@@ -83,11 +84,10 @@ class TerminalReport:
         self._progress()
 
     def _note_reset(self, reset: ResetRecord) -> None:
-        if reset.changes:
-            when = "at the end" if reset.probe is None else f"before {'the cleanup of ' * reset.cleanup}{reset.probe}"
-            self._outside_probes.append(f"{describe_changes(reset.changes)} ({when})")
+        if reset.changes and (drift := describe_drift(reset, self._run)):
+            self._outside_probes.append(drift)
         if reset.probe is None:
-            self._reset_trouble = reset.error or ("it was not proven" if reset.proven is False else "")
+            self._reset_trouble = reset_trouble(reset)
 
     def _summarise(self, end: EndRecord) -> None:
         console, tally = self._console, self.tally
@@ -125,21 +125,3 @@ class TerminalReport:
                 self._console.line(f"  {one_line(item)}")
             if len(items) > _ITEMS_SHOWN:
                 self._console.line(f"  and {len(items) - _ITEMS_SHOWN} more, in the journal")
-
-
-def describe_totals(tally: Tally, *, unreached: int = 0) -> str:
-    """`23 pass, 2 fail (1 known)`"""
-    known = f" ({tally.known} known)" if tally.known else ""
-    parts = [f"{count} {status}{known * (status == 'fail')}" for status, count in tally.totals.items()]
-    parts += [f"{unreached} not reached"] * (unreached > 0)
-    checked = tally.passes or tally.failures
-    return ", ".join(parts if checked else [*parts, "no probe was checked"])
-
-
-def describe_leftovers(leftovers: list[Leftover]) -> list[str]:
-    return [
-        f"{left.store}: {left.net:+} rows"
-        if left.change == "net"
-        else f"{left.store}: row {left.key} {left.change} by {left.probe}"
-        for left in leftovers
-    ]

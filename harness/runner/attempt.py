@@ -2,7 +2,7 @@
 
 from time import sleep
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 
 from harness.changes import Reading, net
 from harness.errors import CallError, NotSent
@@ -75,8 +75,10 @@ class Attempt:
         needs_reset = True
         # With no turn sent there is nothing to undo, and "remove the last note" would take the owner's.
         for number, turn in enumerate(self.probe.cleanup_turns if self.turns_sent else (), 1):
-            if not self.judge.variables.keys() >= set(names_in(turn.say)):
-                break
+            templates = to_builtins([turn.say, turn.reply or None, turn.fields, turn.capture])
+            if not self.judge.variables.keys() >= set(names_in(templates)):
+                needs_reset = True
+                continue
             if needs_reset:
                 try:
                     self._dialogue.reset(self.probe.id, self.number, cleanup=True)

@@ -3,14 +3,18 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from harness.errors import Exit, Interrupted
 
-TIDYING_SECONDS = 30
+_TIDYING_SECONDS = 30
+# `timeout` and some launchers deliver one signal twice: to the process, and to its group.
+_ECHO_SECONDS = 0.5
 
 
 class _Gate:
     depth = 0
+    first_at = 0.0
     held: Interrupted | None = None
 
     def handle(self, number: int, _: object) -> None:
@@ -18,10 +22,10 @@ class _Gate:
             stop = Interrupted("the time limit", Exit.UNMEASURED)
         else:
             stop = Interrupted(signal.Signals(number).name, 128 + number)
-        if self.depth and not self.held:
+        is_first, self.first_at = not self.first_at, self.first_at or monotonic()
+        if is_first and self.depth:
             self.held = stop
-        else:
-            self.held = None
+        elif is_first or monotonic() - self.first_at > _ECHO_SECONDS:
             raise stop
 
 
@@ -33,10 +37,11 @@ def stop_on_signals(*, time_limit: float = 0) -> Iterator[None]:
     wanted = [signal.SIGINT, signal.SIGTERM, *([signal.SIGALRM] if time_limit else [])]
     # nohup has asked for a hang-up to be ignored.
     wanted += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    _gate.first_at = 0
     previous = {number: signal.signal(number, _gate.handle) for number in wanted}
     if time_limit:
         # It comes again and again, so that tidying up cannot hang either.
-        signal.setitimer(signal.ITIMER_REAL, time_limit, TIDYING_SECONDS)
+        signal.setitimer(signal.ITIMER_REAL, time_limit, _TIDYING_SECONDS)
     try:
         yield
     finally:

@@ -64,14 +64,13 @@ class Caller:
 
     def send(self, call: Call, request: Request, *, is_read: bool, patient: bool = True) -> Response:
         """A request that never left is tried again while the target's patience lasts; so, briefly, is a read."""
+        give_up = monotonic() + (self.patience(call.link) if patient else 0)
         try:
             return self._once(call, request, is_read=is_read)
         except CallError as error:
-            if not _may_retry(error, is_read=is_read):
+            if not _may_retry(error, is_read=is_read) or (isinstance(error, NotSent) and monotonic() >= give_up):
                 raise
         import tenacity
-
-        give_up = monotonic() + (self.patience(call.link) if patient else 0)
 
         def is_over(state: "RetryCallState") -> bool:
             never_left = state.outcome is not None and isinstance(state.outcome.exception(), NotSent)

@@ -9,13 +9,14 @@ import orjson
 from jmespath import exceptions, functions, parser, visitor
 
 from harness import limits
-from harness.documents import nests_deeper
+from harness.documents import character_hint, nests_deeper
 from harness.errors import CallError
 from harness.matchers import search
 from harness.text import unknown
 
 Node = Any
 
+_QUOTING = "Text goes in 'single quotes', a number or true in `backticks`, a Cyrillic or odd key in \"double quotes\"."
 _SURROGATE_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
 
@@ -79,10 +80,8 @@ def compiled(expression: str) -> Node:
         tree: Node = parser.Parser().parse(expression).parsed
     except (exceptions.JMESPathError, RecursionError) as error:
         column = getattr(error, "lex_position", None) or getattr(error, "lexer_position", 0)
-        raise ValueError(
-            f"`{expression}` is not JMESPath near column {column + 1}. "
-            "Text goes in 'single quotes', a number or true in `backticks`, an odd key in \"double quotes\"."
-        ) from None
+        hint = character_hint(expression[column:].lstrip("'")) or _QUOTING
+        raise ValueError(f"`{expression}` is not JMESPath near column {column + 1}. {hint}") from None
     known: dict[str, Any] = Functions.FUNCTION_TABLE
     for node in walk(tree):
         if node["type"] == "function_expression" and node["value"] not in known:

@@ -60,6 +60,9 @@ class Response:
         value = self.value("reply", expression)
         if isinstance(value, str):
             return value
+        if expression == "body" and isinstance(value, int | float):
+            # A reply in plain text that happens to be JSON, such as 42.
+            return self.text
         if isinstance(value, list) and all(isinstance(part, str) for part in value):
             return "\n".join(value)
         raise self.bad_value("reply", expression, value, "text")

@@ -35,8 +35,10 @@ class Inside:
 
     def open(self, endpoint: Endpoint, deadline: float) -> Program:
         if self._relay:
-            if self._relay.is_alive():
-                return self._relay.open(endpoint, deadline)
+            # When it does not answer, the engine is asked below, and says whether the container is paused.
+            with suppress(TimeoutError):
+                if self._relay.is_alive():
+                    return self._relay.open(endpoint, deadline)
             self._relay.close()
             self._relay = None
         # A container that was made anew has lost the helper, and the relay ended with it.

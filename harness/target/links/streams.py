@@ -9,6 +9,8 @@ from typing import Any
 
 CHUNK_BYTES = 256 * 1024
 STDERR_BYTES = 2000
+# A machine that is off answers nothing at all, and `timeout` is sized for a slow reply.
+_CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class SocketStream(Stream):
         if not endpoint.path:
             # httpx has made the name ASCII. As bytes it spares the import of the IDNA codec.
             address: Any = (endpoint.host.encode(), endpoint.port)
-            connected = socket.create_connection(address, remaining(deadline))
+            connected = socket.create_connection(address, min(remaining(deadline), _CONNECT_SECONDS))
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return cls(connected)
         connected = socket.socket(socket.AF_UNIX)
