@@ -7,6 +7,9 @@ from harness.errors import UsageError
 from harness.text import unknown
 
 SHIPPED = Path(__file__).parent.parent / "probes"
+# A comment on the first or second line of each report and ledger. The pages have it from base.html.
+MARK = "Written by probe-harness, which may replace this file."
+MARK_COMMENT = f"<!-- {MARK} -->"
 
 
 def find_file(name: str | Path, *, shipped: bool) -> Path:
@@ -31,9 +34,7 @@ def replace_file(path: Path, content: str | bytes, *, mode: int = 0o600) -> None
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists():
-            if not path.is_file():
-                raise UsageError(f"{path}: is not a regular file. Give the name of a file to write.")
+        if _is_there(path):
             mode = path.stat().st_mode & 0o777
         try:
             with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -49,3 +50,30 @@ def refuse_existing(*paths: Path) -> None:
     for path in paths:
         if path.exists() or path.is_symlink():
             raise UsageError(f"{path}: already exists, and is never overwritten. Choose another name.")
+
+
+def refuse_foreign(*outputs: Path | None) -> None:
+    """Each output needs a place of its own, which holds nothing or a file with our mark."""
+    taken = set()
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise UsageError(f"{path}: two outputs would go to the same place. Give each a file of its own.")
+        taken.add(path.resolve())
+        try:
+            if not (_is_there(path) and path.stat().st_size):
+                continue
+            with path.open("rb") as file:
+                top = [file.readline(4096).strip() for _ in range(2)]
+        except OSError as error:
+            raise UsageError(f"{path}: {error.strerror}.") from None
+        if not any(comment.encode() in top for comment in (MARK_COMMENT, f"# {MARK}")):
+            raise UsageError(
+                f"{path}: is not a report or a ledger that probe-harness wrote, so it is not replaced. "
+                "Choose another name, or move it away."
+            )
+
+
+def _is_there(output: Path) -> bool:
+    if output.exists() and not output.is_file():
+        raise UsageError(f"{output}: is not a regular file. Give the name of a file to write.")
+    return output.exists()

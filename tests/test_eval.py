@@ -69,6 +69,8 @@ def test_any_field_of_the_route_is_scored_and_chat_hears_nothing(stack, tmp_path
         (cases(1), ["--min", "75"], "is not a share"),
         (cases(1), ["--min", "intnet=0.5"], 'Did you mean "intent"'),
         (cases(1), ["--html", "f.json"], "Choose another"),
+        (cases(1), ["--markdown", "."], "not a regular file"),
+        (cases(1), ["--out", "e.jsonl", "--html", "e.jsonl"], "same place"),
         (cases(1), ["--out", "probes.toml"], "never overwritten"),
         (cases(1), ["--defect", "no-recall"], "a switch of the sandbox"),
         (cases(1), ["-t", "probes.toml", "-t", "mute.toml"], "mute.toml: has no [route]"),

@@ -116,7 +116,7 @@ def test_twins_tags_and_labellers(tmp_path):
     data = figures(tmp_path, table, extra=extra)
     assert (data["full"], data["full_without_twins"], data["twins"]) == ([3, 4], [2, 3], [["c0", "c1"]])
     assert (data["by_labelled_by"], data["by_tag"]) == ({"model": [3, 3], "owner": [0, 1]}, {"a": [0, 1]})
-    assert "counted twice: c0 = c1" in evaluate(tmp_path, table).stdout
+    assert 'counted twice: "c0" = "c1"' in evaluate(tmp_path, table).stdout
 
 
 def test_a_missing_duplicate_or_stale_decision_is_an_error(tmp_path):
@@ -139,14 +139,51 @@ def test_a_missing_duplicate_or_stale_decision_is_an_error(tmp_path):
     ("decisions", "message"),
     [
         ([], "holds no decisions"),
-        ([{"id": "c0", "intent": "act"}], 'line 1: the key "utterance" is missing'),
-        ([{"utterance": "фраза 0", "intnet": "act"}], 'unknown field "intent"'),
+        ([{"intent": "act"}], "line 1: names no case"),
+        ([{"utterance": "фраза 0", "intnet": "act"}], 'd.jsonl: no decision has the field "intent"'),
     ],
 )
 def test_a_bad_decisions_file_is_refused(tmp_path, decisions, message):
     result = evaluate(tmp_path, rows(intent(1, "act", "act")), decisions=decisions)
     assert result.returncode == 2
     assert message in result.stderr
+
+
+def test_a_null_source_names_nothing_and_an_omitted_field_is_an_error(tmp_path):
+    want = {"source": "", "clarify": False}
+    table = rows((1, want, want | {"source": None}), (1, want, {"clarify": False}), (1, want, {"source": ""}))
+    data = figures(tmp_path, table)
+    assert (data["fields"]["source"]["score"], data["errors"], data["evidence"]) == ([1, 3], 2, "recorded")
+    assert data["error_cases"][1]["error"].startswith('d.jsonl: the field "clarify"')
+
+
+def test_an_error_in_another_field_hides_no_overreach(tmp_path):
+    table = rows(intent(1, "act", "act"), (1, {"intent": "query", "reach": "none"}, {"intent": None, "reach": "hexis"}))
+    data = figures(tmp_path, table)
+    assert (data["reach"]["overreach"], data["errors"]) == (1, 1)
+    assert 'Overreach: "c1" arrived' in evaluate(tmp_path, table).stdout
+
+
+@pytest.mark.parametrize(("label", "hits"), [({}, 0), ({"clarify": False}, 0), ({"clarify": True}, 1)])
+def test_only_a_wanted_clarify_earns_the_empty_destination(tmp_path, label, hits):
+    want = {"intent": "query", "source": ""}
+    data = figures(tmp_path, rows((1, want | label, want | {"clarify": True})))
+    assert data["fields"]["source"]["score"] == [hits, 1]
+
+
+def test_a_decision_with_only_an_id_counts_and_is_announced(tmp_path):
+    result = evaluate(tmp_path, rows(intent(1, "act", "act")), decisions=[{"id": "c0", "intent": "act"}])
+    assert result.returncode == 0
+    assert "1 decision had no utterance, and could not be checked for staleness" in result.stdout
+
+
+@pytest.mark.parametrize("option", ["--markdown", "--html"])
+def test_a_report_replaces_only_an_empty_file_or_a_report(tmp_path, option):
+    table, out = rows(intent(1, "act", "act")), tmp_path / "mine"
+    out.write_text("# My notes\n")
+    assert (evaluate(tmp_path, table, option, out).returncode, out.read_text()) == (2, "# My notes\n")
+    out.write_text("")
+    assert [evaluate(tmp_path, table, option, out).returncode for _ in range(2)] == [0, 0]
 
 
 HOSTILE = "<img src=x onerror=document.title=1> | *да* \x1b[2J"

@@ -10,7 +10,9 @@ import yaml
 from harness.errors import UsageError
 from harness.ledger.rebuild import rebuild, vet
 from tests.support.cli import ROOT, command, write_json
+from tests.support.docs import blocks
 from tests.support.stack import probe, turn
+from tests.test_docs import shell
 from tests.test_spec import DOMAINS, SPEC, ledger
 
 PASS = {"verdict": "pass", "evidence": "live"}
@@ -79,8 +81,19 @@ def test_totals_claims_and_the_owners_own_reasons(tmp_path):
     assert "not scored from a journal: day, fires, note" in result.stdout
 
 
+def test_both_headlines_count_declared_verdicts_and_a_build_reads_as_text(tmp_path):
+    measured = PASS | {"journal": "run.jsonl", "build": {"commit": "abc", "model": "м"}}
+    write_json(tmp_path / "verdicts.json", {"day": measured, "note": {"verdict": "blocked"}})
+    headline = ledger(tmp_path, SPEC, "--html", "l.html").stdout.splitlines()[0]
+    page = (tmp_path / "l.html").read_text()
+    for text in (headline, re.search('id="totals".*', page)[0]):
+        assert "Declared by hand, not measured: 2 (1 pass, 1 blocked)." in text
+    assert "commit: abc; model: м" in page
+
+
 def test_check_writes_nothing_and_fails_on_an_old_ledger(tmp_path):
-    assert ledger(tmp_path, SPEC, "--check").returncode == 1
+    missing = ledger(tmp_path, SPEC, "--check")
+    assert (missing.returncode, "ledger.yaml: is missing" in missing.stderr) == (1, True)
     written = ledger(tmp_path).text
     assert ledger(tmp_path, SPEC, "--check").returncode == 0
     result = ledger(tmp_path, SPEC + "- One more.\n", "--check")
@@ -139,6 +152,15 @@ def test_the_worked_example_is_current_and_shows_no_pass(tmp_path):
     assert {row["verdict"] for row in rows} == {"untested"}
     assert {row["reason"] for row in rows} == {"not-live", "no-probe", "unchecked"}
     assert {row["implementation"] for row in rows if row["reason"] == "not-live"} == {"pass"}
+
+
+def test_the_manual_s_recipe_is_the_make_target_and_runs_twice(tmp_path):
+    recipe = blocks("docs/ledger.md", "sh")[0]
+    target = re.search(r"(?m)^ledger:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text())[1]
+    assert recipe.split() == target.replace("$(BIN)/", "").split()
+    shutil.copytree(ROOT / "probes", tmp_path / "probes")
+    result = shell(recipe * 2, tmp_path)
+    assert result.returncode == 0, result.stderr
 
 
 def test_a_rebuild_gives_the_commands_files_and_outlives_old_journals(stack, tmp_path):

@@ -12,7 +12,7 @@ def lint(folder, files, *args):
     """Gives each finding as `rule file: message`."""
     for name, content in files.items():
         path = folder / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
     result = cli.command("probes", "lint", "--json", *dict.fromkeys(n.split("/")[0] for n in files), *args, cwd=folder)
     findings = ["{rule} {file}: {message}".format_map(finding) for finding in json.loads(result.stdout)]
@@ -147,3 +147,19 @@ def test_a_file_that_cannot_be_read_does_not_hide_the_others(tmp_path):
 def test_no_such_file_and_an_empty_folder_are_not_green(tmp_path):
     assert cli.command("probes", "lint", "absent.json", cwd=tmp_path).returncode == 2
     assert cli.command("probes", "lint", ".", cwd=tmp_path).returncode == 3
+    (tmp_path / "t/intent").mkdir(parents=True)
+    (tmp_path / "t/intent/query.csv").write_text("раз")
+    result = cli.command("probes", "lint", "routing.json", "t", cwd=tmp_path)
+    assert (result.returncode, result.stderr.splitlines()[-1]) == (3, "Nothing to check in: t")
+
+
+def test_subfolders_are_entered_and_their_probes_are_not_held_against_the_target(tmp_path):
+    files = {
+        "f.json": [case("held", "Который час?")],
+        "t/intent/query.txt": "который час".encode(),
+        "t/source/world.txt": "который час".encode(),
+        "t/other/p.json": [probe("p", turn("раз", stores={"lamps": 0}))],
+    }
+    assert_starts(lint(tmp_path, files, "--target", "sandbox"), 'held-out f.json: case "held"')
+    named = cli.command("probes", "lint", "t", "t/other", "--target", "sandbox", cwd=tmp_path)
+    assert 'unknown store "lamps"' in named.stdout

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from harness.files import MARK_COMMENT
 from harness.reports.markdown import escape, table
 from harness.text import one_line
 from tests.support.cli import command
@@ -145,8 +146,9 @@ def test_all_formats_at_once_are_private_and_can_be_written_again(stack):
     assert len(ElementTree.parse(stack.folder / "r/a.xml").getroot()) == 1
 
 
-@pytest.mark.parametrize("name", ["run-1.jsonl", "other.log", "link.html", "probes_test.json"])
-def test_a_report_never_replaces_a_journal(stack, name):
+@pytest.mark.parametrize("name", ["run-1.jsonl", "other.log", "link.html", "probes_test.json", "mine.md"])
+def test_a_report_replaces_no_file_that_it_did_not_write(stack, name):
+    (stack.folder / "mine.md").write_text(f"# Notes\n\nPasted:\n{MARK_COMMENT}\n")
     journal = stack.run([probe("a", GOOD)]).journal
     (stack.folder / "other.log").write_bytes(journal.read_bytes())
     (stack.folder / "link.html").symlink_to(journal)

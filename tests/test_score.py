@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from tests.support.cli import command, write_json
+from tests.support.journals import edit
 from tests.support.stack import probe, turn
 
 SPEC = "### Talk\nState: live\nDoD:\n- It greets. {#c}\n- It rings. [clock] {#clock}\n"
@@ -296,3 +297,25 @@ def test_a_probe_block_takes_the_place_of_a_draft(home):
     home.spec(SPEC.replace("{#c}", f"{{#c}}\n```probe\n{json.dumps(greeting())}\n```"))
     home.run()
     assert home.verdict() == PASSED
+
+
+@pytest.mark.parametrize("later", [None, SCRIPTED, OTHER])
+def test_a_live_failure_gives_way_to_no_older_or_scripted_run(home, later):
+    older, failed = home.run(), home.run(**BAD)
+    assert home.verdict() == FAILED
+    kept = (home.folder / "verdicts.json").read_text()
+    home.journals = [] if later is SCRIPTED else [older]
+    if later:
+        home.run(**later)
+    result = home.score()
+    assert (result.returncode, (home.folder / "verdicts.json").read_text()) == (2, kept)
+    assert f"the live run {failed.name}" in result.stderr
+    assert home.score("--out", "other.json").returncode == 0
+    assert home.score(failed).returncode == 0
+    home.journals = [home.run()]
+    assert home.verdict() == PASSED
+
+
+def test_a_failed_check_outweighs_a_status_of_pass(home):
+    edit(home.run(**BAD), "probe", status="pass")
+    assert home.verdict() == FAILED

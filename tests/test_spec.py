@@ -76,6 +76,10 @@ SPELLINGS = {
     "russian labels": SPEC.replace("DoD:", "Критерии готовности:").replace("State:", "Состояние:"),
     "heading label": SPEC.replace("DoD:", "#### Definition of Done"),
     "labels in a list": SPEC.replace("\n- ", "\n  - ").replace("State:", "- State:").replace("DoD:", "- DoD:"),
+    "labels in a flat list": SPEC.replace("State:", "- State:").replace("DoD:", "- DoD:"),
+    "a sibling of the labels": SPEC.replace("\n- ", "\n  - ").replace("DoD:", "- **DoD:**") + "- **Owner:** me\n",
+    "state last in a list": SPEC.replace("\n- ", "\n  - ").replace("DoD:", "- DoD:").replace("State: planned", "")
+    + "- State: planned\n",
     "state last": SPEC.replace("State: planned\n", "") + "State: planned\n",
     "fenced example": SPEC.replace("### Notes", "```md\n### Not one\nState: live\nDoD:\n- no\n```\n### Notes"),
     "comment": SPEC.replace("- It", "<!--\n- old\n-->\n- It"),
@@ -101,10 +105,29 @@ def test_a_sub_item_joins_its_parent_unless_it_has_an_id(tmp_path):
     assert (criteria["note"]["text"], criteria["found"]["text"]) == ("A note is stored. with its date", "It is found.")
 
 
-def test_a_list_after_prose_counts_and_one_under_another_label_is_announced(tmp_path):
-    result = ledger(tmp_path, SPEC + "\nAnd later.\n\n- It is found. {#found}\n\nIdeas:\n- sharing\n")
-    assert list(result.criteria)[-2:] == ["note", "found"]
-    assert "spec.md:22: not counted" in result.stdout
+@pytest.mark.parametrize(
+    "spec",
+    [
+        *(
+            SPEC + f"\n{label}\n\n- stray\n"
+            for label in ("Ideas:", "Known gaps", "**Tasks**", "## Edges", "Edges\n---")
+        ),
+        SPEC.replace("State: live", "State: live\n- stray"),
+        SPEC.replace("DoD:\n- A note", "- **DoD:**\n  - A note") + "- stray\n",
+    ],
+    ids=["colon", "paragraph", "bold", "section", "setext", "before the list", "sibling of the label"],
+)
+def test_an_item_outside_the_list_is_announced_and_not_counted(tmp_path, clean, spec):
+    result = ledger(tmp_path, spec)
+    assert result.text == clean.text
+    assert f"spec.md:{spec.splitlines().index('- stray') + 1}: not counted" in result.stdout
+
+
+def test_a_criterion_that_starts_like_a_state_is_a_criterion(tmp_path):
+    spec = SPEC + "- Status: shown to the user on request\n"
+    notes = ledger(tmp_path, spec).data["capabilities"][1]
+    assert (notes["state"], notes["criteria"][1]["text"]) == ("planned", "Status: shown to the user on request")
+    assert "has no State" in ledger(tmp_path, spec.replace("State: planned", "")).stderr
 
 
 FAULTS = {
@@ -115,6 +138,11 @@ FAULTS = {
     "same text": (SPEC + "- Twice.\n- twice.\n", "spec.md:17: criterion id collision"),
     "same capability": (SPEC + "### notes\nState: live\nDoD:\n- x\n", 'spec.md:16: capability "notes" is also on'),
     "level 2": (SPEC.replace("### Notes", "## Notes"), "spec.md:14: criteria outside a capability"),
+    "state in a section": (
+        SPEC + "## Tasks\nState: live\nAcceptance criteria:\n- x\n",
+        "spec.md:17: a State line outside",
+    ),
+    "id after a paragraph": (SPEC + "\nLater.\n\n- It is found. {#found}\n", "spec.md:19: a criterion id outside"),
     "level 4": (SPEC.replace("### Notes", "#### Notes"), "spec.md:12: a second State line"),
     "lost bullet": (SPEC.replace("- It fires", "It fires"), "spec.md:7: one item has several ids"),
     "id in prose": (SPEC + "\nIt is found. {#found}\n", "spec.md:17: a criterion id outside"),

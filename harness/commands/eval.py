@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from harness.commands import options
 from harness.console import Console
 from harness.errors import Exit, Interrupted, UsageError
+from harness.files import refuse_foreign, replace_file
 from harness.text import as_json, unknown
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def main(args: argparse.Namespace) -> int:
 
     with stop_on_signals(), ExitStack() as resources:
         arms = Arms(args, resources)
-        _vet(args, {field for case in arms.fixture.cases for field in case.want}, arms.files)
+        _vet(args, {field for case in arms.fixture.cases for field in case.want}, arms.outs)
         resources.enter_context(sandbox_notices(console, on_sandbox=arms.on_sandbox))
         try:
             arms.run(console)
@@ -98,15 +99,11 @@ def _bar(text: str) -> tuple[str, Fraction]:
     raise argparse.ArgumentTypeError(f"{text!r} is not a share such as 0.75, 75% or 69/91")
 
 
-def _vet(args: argparse.Namespace, fields: "Collection[str]", files: list[Path]) -> None:
+def _vet(args: argparse.Namespace, fields: "Collection[str]", journals: list[Path | None]) -> None:
     for name, _ in args.min:
         if name != "full" and name not in fields:
             raise UsageError(f"--min: {unknown('labelled field', name, sorted(fields))}")
-    taken = {path.resolve() for path in (*files, *args.journal)}
-    for path in filter(None, (args.markdown, args.html)):
-        if path.resolve() in taken or path.is_dir() or path.suffix in (".jsonl", ".json", ".toml"):
-            raise UsageError(f"{path}: is the name of a folder, an input, a journal or another report. Choose another.")
-        taken.add(path.resolve())
+    refuse_foreign(*journals, args.markdown, args.html)
 
 
 def _show(scores: "list[Score]", args: argparse.Namespace) -> None:
@@ -120,7 +117,6 @@ def _show(scores: "list[Score]", args: argparse.Namespace) -> None:
 
 
 def _report(scores: "list[Score]", args: argparse.Namespace, console: Console) -> Exit:
-    from harness.files import replace_file
     from harness.routing.render import as_html, as_markdown
 
     _show(scores, args)

@@ -57,17 +57,15 @@ class Arms:
             arm._replace(name=f"{arm.name}-{number}") if names.count(arm.name) > 1 else arm
             for number, arm in enumerate(arms, 1)
         ]
-        self._outs: list[Path | None] = [args.out] * len(arms)
+        self.outs: list[Path | None] = [args.out] * len(arms)
         if args.out and len(arms) > 1:
-            self._outs = [args.out.parent / f"{args.out.stem}.{n}{args.out.suffix}" for n in range(1, len(arms) + 1)]
-        refuse_existing(*filter(None, self._outs))
-        # What no report may be written over.
-        self.files: list[Path] = list(filter(None, [self.fixture.path, *targets, *args.decisions, *self._outs]))
+            self.outs = [args.out.parent / f"{args.out.stem}.{n}{args.out.suffix}" for n in range(1, len(arms) + 1)]
+        refuse_existing(*filter(None, self.outs))
         self.journals: list[Path] = []
 
     def run(self, console: Console) -> None:
         cases = self.fixture.cases
-        for arm, out in zip(self._arms, self._outs, strict=True):
+        for arm, out in zip(self._arms, self.outs, strict=True):
             run = replace(arm.start(), target=arm.name, kind="eval", selected=[case.id for case in cases])
             with open_journal(out, f"eval-{self.fixture.path.stem}", console) as journal:
                 self.journals.append(journal.path)
@@ -89,8 +87,12 @@ class Arms:
 
     def _recorded(self, path: Path) -> Arm:
         decisions = Decisions(path)
-        if problems := self.fixture.unknown_fields(decisions.fields):
-            raise UsageError(f"{problems[0]} No decision in {path} has it.")
+        for field, place in self.fixture.field_places().items():
+            if field not in decisions.fields:
+                raise UsageError(
+                    f'{path}: no decision has the field "{field}", which {self.fixture.path} scores ({place}). '
+                    f"Add it to each line; they have: {', '.join(decisions.fields) or 'no field'}."
+                )
         # Nothing shows where these were made, so they never count as live.
         run = RunRecord(
             FORMAT,
@@ -101,7 +103,8 @@ class Arms:
             [],
             id=os.urandom(8).hex(),
             version=__version__,
-            fixture=self._origin | {"decisions": path.name},
+            fixture=self._origin
+            | {"decisions": path.name, "id_only": sum(map(decisions.by_id_alone, self.fixture.cases))},
         )
         return Arm(path.name, lambda: run, decisions.answer, Secrets())
 

@@ -1,6 +1,6 @@
 """Check a spec, its domains and its verdicts against each other, and write the capability ledger.
 
-Exit codes: 0 they agree, whatever the verdicts are; 1 with --check, the ledger on disk is out of date;
+Exit codes: 0 they agree, whatever the verdicts are; 1 with --check, the ledger on disk is missing or out of date;
 2 a fault in a file, nothing written.
 """
 
@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from harness.console import Console
-from harness.errors import Exit, UsageError
+from harness.errors import Exit
 from harness.ledger.options import VERDICTS, add_spec, say, spec_path
 
 
@@ -33,8 +33,6 @@ def main(args: argparse.Namespace) -> int:
     from harness.ledger.summary import ledger_summary
     from harness.ledger.verdicts import read_verdicts
 
-    if args.html and args.html.resolve() == args.out.resolve():
-        raise UsageError(f"{args.out}: is given for both --out and --html. Choose two names.")
     faults = Faults()
     path = spec_path(args)
     spec, domains = read_promises(path, args.domains or path.with_name("domains.yaml"), faults)
@@ -50,6 +48,7 @@ def main(args: argparse.Namespace) -> int:
         write_ledger(ledger, args.out, args.html, verdicts_path.resolve().parent)
     say(ledger_summary(ledger))
     if args.check and not (args.out.exists() and read_text(args.out).replace("\r\n", "\n") == ledger.as_yaml()):
-        Console(sys.stderr).line(f"{args.out}: is out of date. Run the same command without --check.")
+        problem = "out of date" if args.out.exists() else "missing"
+        Console(sys.stderr).line(f"{args.out}: is {problem}. Run the same command without --check.")
         return Exit.FAILED
     return Exit.OK

@@ -2,7 +2,7 @@
 
 Give fixtures and training folders together to find held-out cases that are also training lines.
 
-Exit codes: 0 no fault; 1 faults; 2 bad usage or no such file; 3 there was nothing to check.
+Exit codes: 0 no fault; 1 faults; 2 bad usage or no such file; 3 a folder held nothing to check.
 """
 
 import argparse
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from harness.lint.linter import Linter
+    from harness.routing.sections import listed
     from harness.target.loading import choose_target
 
     target = choose_target(args.target)
@@ -48,11 +49,18 @@ def main(args: argparse.Namespace) -> int:
                 (one_line(finding.file), "bold"), f": {one_line(finding.message)} ", (f"[{finding.rule}]", "dim")
             )
     console = Console(sys.stderr)
-    if linter.skipped:
-        console.line((f"Not read: {', '.join(map(str, linter.skipped))}", "dim"))
+    for label, files in (
+        ("Not read", linter.skipped),
+        ("In a subfolder, so not held against the target", linter.without_target),
+        ("Nothing to check in", linter.barren),
+    ):
+        if files:
+            console.line((f"{label}: {listed(map(str, files))}", "yellow" if files is linter.barren else "dim"))
     read = ", ".join(plural(count, kind) for kind, count in linter.checked.items())
     if findings:
         console.line((f"{plural(len(findings), 'fault')}{f' in {read}' if read else ''}.", "red"))
         return Exit.FAILED
-    console.line((f"No fault in {read}.", "green") if read else ("Nothing was checked.", "yellow"))
-    return Exit.OK if read else Exit.UNMEASURED
+    if linter.barren:
+        return Exit.UNMEASURED
+    console.line((f"No fault in {read}.", "green"))
+    return Exit.OK

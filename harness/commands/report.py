@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.console import Console
 from harness.errors import Exit, UsageError
-from harness.files import replace_file
+from harness.files import refuse_foreign, replace_file
 from harness.journal import Journal, journals_in, read_journal
 
 _FORMATS = {"html": "one self-contained page", "junit": "JUnit XML", "markdown": "Markdown"}
@@ -29,7 +29,7 @@ def main(args: argparse.Namespace) -> int:
     from harness.reports.summary import markdown_report
 
     outputs = {name: path for name in _FORMATS if (path := getattr(args, name))} or {"markdown": _STDOUT}
-    _vet_outputs(outputs)
+    refuse_foreign(*outputs.values())
     console, history, suites = Console(sys.stderr), History(), []
     for journal in _read(args.journals, console):
         history.add(journal)
@@ -60,25 +60,3 @@ def _read(paths: list[Path], console: Console) -> Iterator[Journal]:
             console.line(f"{path}: left out, since it is a routing eval.")
         else:
             yield journal
-
-
-def _vet_outputs(outputs: dict[str, Path]) -> None:
-    if len({path.resolve() for path in outputs.values()}) < len(outputs):
-        raise UsageError("Two formats would go to the same place. Give each a file of its own.")
-    for name, path in outputs.items():
-        # `--html out/*.jsonl` hands the first journal to the option.
-        if path.suffix == ".jsonl" or _holds_json(path):
-            raise UsageError(
-                f"{path}: looks like a journal or a probe file, and a report never replaces one. "
-                f"Put the name of the report right after --{name}."
-            )
-
-
-def _holds_json(path: Path) -> bool:
-    try:
-        if not path.is_file():
-            return False
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(4096).lstrip().startswith(("{", "["))
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}.") from None

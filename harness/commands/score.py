@@ -1,6 +1,7 @@
 """Turn journals into a verdict for each criterion of a spec. Only live evidence gives `pass` or `fail`.
 
-Exit codes: 0 the verdicts were written, whatever they are; 2 a bad file, nothing written.
+Exit codes: 0 the verdicts were written, whatever they are; 2 a bad file, or --out holds newer live verdicts;
+nothing written.
 """
 
 import argparse
@@ -24,7 +25,7 @@ def main(args: argparse.Namespace) -> int:
     from harness.ledger.evidence import gather
     from harness.ledger.faults import Faults
     from harness.ledger.outputs import SHAREABLE, as_json_file
-    from harness.ledger.score import score
+    from harness.ledger.score import refuse_older, score
     from harness.ledger.spec import read_spec
     from harness.ledger.summary import score_summary
 
@@ -32,6 +33,7 @@ def main(args: argparse.Namespace) -> int:
     spec = read_spec(spec_path(args), faults)
     faults.refuse()
     evidence = gather(journals_in(args.journals), args.target)
+    refuse_older(evidence, args.out)
     verdicts = score(spec, evidence, args.out, probe_files(args))
     replace_file(args.out, as_json_file(verdicts), mode=SHAREABLE)
     say([*score_summary(verdicts), *evidence.notes, *spec.notes, f"Verdicts: {args.out}"])

@@ -31,6 +31,8 @@ class Evidence:
     histories: dict[str, History] = field(default_factory=lambda: defaultdict(History))
     notes: list[str] = field(default_factory=list)
     newest: Path = Path()
+    # When each live run started.
+    live_runs: set[datetime] = field(default_factory=set)
 
 
 def gather(paths: Iterable[Path], target: str | None = None, *, follow_newest: bool = False) -> Evidence:
@@ -48,6 +50,7 @@ def gather(paths: Iterable[Path], target: str | None = None, *, follow_newest: b
     target = target or next(reversed(live), None)
     evidence.notes += [f"Left out: the runs on {name}, another target." for name in targets if name != target]
     headings = [heading for heading in headings if heading.live_target in (None, target)]
+    evidence.live_runs = {heading.started for heading in headings if heading.live_target is not None}
 
     for heading in headings:
         journal = read_journal(heading.path)

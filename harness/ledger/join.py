@@ -10,9 +10,9 @@ import yaml
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from harness.files import MARK
 from harness.ledger.domains import Domains, read_domains
 from harness.ledger.faults import Faults
-from harness.ledger.outputs import LEDGER_MARK
 from harness.ledger.spec import Capability, Criterion, Spec, read_spec
 from harness.ledger.verdicts import VERDICTS, Verdict
 
@@ -78,7 +78,7 @@ class Ledger:
             ],
         }
         body = yaml.dump(document, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=1_000_000)
-        return f"# {LEDGER_MARK}. Edit the spec, the domains or the verdicts instead.\n{body}"
+        return f"# {MARK}\n# Edit the spec, the domains or the verdicts instead.\n{body}"
 
     def _row(self, criterion: Criterion, declared: bool) -> dict[str, Any]:
         verdict = self.verdicts[criterion.id]

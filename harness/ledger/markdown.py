@@ -15,11 +15,11 @@ _BULLET = re.compile(rf"^(?:({_SPACE}*)[•◦▪‣·●]{_SPACE}*|[–—−]{
 _HEADING = re.compile(r"^###(?=[^\W\d])", re.MULTILINE)
 _LEAD = re.compile(rf"^{_SPACE}*(?:(?:[-*+]|#+|\d+[.)]){_SPACE}+)?", re.MULTILINE)
 _STATE = re.compile(
-    rf"^ ?(?:(?:[-*+]|#{{4,6}}) +)?[*_]*(?:state|status|состояние|статус)[*_]*{_SPACE}*[:：–—][*_]*",
+    rf"^ ?(?:#{{4,6}} +)?[*_]*(?:state|status|состояние|статус)[*_]*{_SPACE}*[:：–—][*_]*",
     re.MULTILINE | re.IGNORECASE,
 )
 _DOD = re.compile(
-    rf"^ *(?:(?:[-*+]|#{{3,6}}) +)?[*_]*(?:dod|definition{_SPACE}of{_SPACE}done|критерии{_SPACE}готовности)[*_]*"
+    rf"^ *(?:#{{3,6}} +)?[*_]*(?:dod|definition{_SPACE}of{_SPACE}done|критерии{_SPACE}готовности)[*_]*"
     rf"(?:{_SPACE}*\([^()\n]*\)[*_]*)?{_SPACE}*(?:[:：][*_]*|$)",
     re.MULTILINE | re.IGNORECASE,
 )
@@ -51,7 +51,9 @@ def blocks(source: str) -> Iterator[Block]:
         if token.type == "list_item_open":
             depth += 1
             has_text = tokens[index + 1].type == "paragraph_open"
-            yield Block("item", line, _plain(tokens[index + 2]) if has_text else "", depth)
+            text = _plain(tokens[index + 2]) if has_text else ""
+            label = _DOD.match(text)
+            yield Block("dod", line, text[label.end() :].strip(), depth) if label else Block("item", line, text, depth)
         elif token.type == "list_item_close":
             depth -= 1
         elif token.type == "paragraph_open" and tokens[index - 1].type != "list_item_open":
@@ -62,6 +64,13 @@ def blocks(source: str) -> Iterator[Block]:
             yield from _fence(token, line, depth)
         elif token.type == "html_block" and _STRUCTURE.search(re.sub(r"(?s)^\s*<!--.*?-->", "", token.content)):
             yield Block("fault", line, "this HTML hides a list or a heading. Close it, and leave a blank line after.")
+
+
+def state_in(block: Block) -> str | None:
+    """The claim that a block makes, if it stands outside the criteria: there `- State: live` is a label too."""
+    if block.kind == "item" and (label := _STATE.match(block.text)):
+        return block.text[label.end() :].strip()
+    return block.text if block.kind == "state" else None
 
 
 def _regular(source: str) -> str:

@@ -1,4 +1,4 @@
-"""Keeps a generated file from taking the place of one that a person wrote."""
+"""Keeps a generated JSON file from taking the place of one that a person wrote."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,6 @@ import msgspec
 from harness.documents import parse_json, read_text
 from harness.errors import UsageError
 
-LEDGER_MARK = "Written by `probes ledger`"
 # For a file that holds no reply and no row, and is meant for version control.
 SHAREABLE = 0o644
 
@@ -26,7 +25,7 @@ def not_ours(path: Path, command: str) -> UsageError:
 
 def existing_json(path: Path, command: str) -> dict[str, Any]:
     """Empty when there is nothing to lose."""
-    if not _holds_anything(path):
+    if not (path.is_file() and path.stat().st_size):
         return {}
     try:
         data = parse_json(read_text(path), str(path))
@@ -35,18 +34,3 @@ def existing_json(path: Path, command: str) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise not_ours(path, command)
     return data
-
-
-def refuse_unless_ledger(path: Path) -> None:
-    if _holds_anything(path):
-        try:
-            with path.open("rb") as file:
-                marked = any(LEDGER_MARK.encode() in file.readline(4096) for _ in range(2))
-        except OSError as error:
-            raise UsageError(f"{path}: {error.strerror}.") from None
-        if not marked:
-            raise not_ours(path, "ledger")
-
-
-def _holds_anything(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0

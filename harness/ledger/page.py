@@ -8,9 +8,9 @@ from harness.errors import UsageError
 from harness.journal import Conversation, read_journal
 from harness.ledger.history import evidence_of
 from harness.ledger.join import Ledger
-from harness.ledger.outputs import LEDGER_MARK
-from harness.ledger.summary import counted
+from harness.ledger.summary import counted, declared_share
 from harness.ledger.verdicts import VERDICTS
+from harness.reports.builds import describe_build
 from harness.reports.pages import render_page
 
 # A run's id, a probe and an attempt.
@@ -27,17 +27,18 @@ class Shown(NamedTuple):
 def render(ledger: Ledger, folder: Path) -> str:
     """`folder` is that of the verdicts, which their journals are relative to."""
     conversations = _conversations(ledger, folder)
-    page = render_page(
+    return render_page(
         "ledger.html",
         Path(__file__).with_name("templates"),
         ledger=ledger,
         verdict_names=VERDICTS,
         counted=counted,
+        describe_build=describe_build,
+        declared_share=declared_share(ledger),
         declared=set(ledger.declared),
         conversations=conversations,
         anchors={key: f"conversation-{number}" for number, key in enumerate(conversations, 1)},
     )
-    return f"<!-- {LEDGER_MARK}. -->\n{page}"
 
 
 def _conversations(ledger: Ledger, folder: Path) -> dict[Key, Shown]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from harness.files import replace_file
+from harness.files import refuse_foreign, replace_file
 from harness.ledger.faults import Faults
 from harness.ledger.join import Ledger, read_promises
-from harness.ledger.outputs import SHAREABLE, as_json_file, refuse_unless_ledger
+from harness.ledger.outputs import SHAREABLE, as_json_file
 from harness.ledger.spec import vet_links
 from harness.ledger.summary import ledger_summary
 from harness.ledger.verdicts import scored_before
@@ -50,16 +50,14 @@ def rebuild(journal_paths: Iterable[Path], spec: Path, domains: Path, folder: Pa
 
 
 def write_ledger(ledger: Ledger, out: Path, html: Path | None, verdicts_folder: Path) -> None:
-    refuse_unless_ledger(out)
+    refuse_foreign(out, html)
     if html:
         from harness.ledger.page import render
 
-        refuse_unless_ledger(html)
         replace_file(html, render(ledger, verdicts_folder))
     replace_file(out, ledger.as_yaml(), mode=SHAREABLE)
 
 
 def _vet_folder(folder: Path) -> None:
     scored_before(folder / VERDICTS_FILE)
-    refuse_unless_ledger(folder / LEDGER_FILE)
-    refuse_unless_ledger(folder / PAGE_FILE)
+    refuse_foreign(folder / LEDGER_FILE, folder / PAGE_FILE)

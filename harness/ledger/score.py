@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.errors import UsageError
 from harness.ledger.catalog import Catalog
 from harness.ledger.evidence import Evidence
 from harness.ledger.faults import Faults
@@ -58,6 +59,23 @@ def score(
         probes |= {probe.id: {probe.definition_hash()} for probe in criterion.probes}
         verdicts[name] = _Scorer(criterion, probes, evidence, out.resolve().parent).verdict(before.get(name))
     return verdicts
+
+
+def refuse_older(evidence: Evidence, out: Path) -> None:
+    """A live verdict in `out` gives way only to its own run or to a newer live one."""
+    live = [entry for entry in scored_before(out).values() if entry.evidence == "live"]
+    newest = max(evidence.live_runs, default=None)
+    for entry in sorted(live, key=lambda entry: entry.date, reverse=True):
+        # A newer run of other probes must not bring back an older result of the deciding one.
+        result = evidence.histories["live"].results.get(entry.runs[0].probe) if entry.runs else None
+        given, recorded = result.origin.started if result else newest, moment(entry.date)
+        if recorded not in evidence.live_runs and (given is None or given < recorded):
+            journal = os.path.relpath(out.resolve().parent / entry.journal)
+            raise UsageError(
+                f"{out}: holds verdicts from the live run {journal} ({entry.target}, {recorded:%Y-%m-%d %H:%M} UTC), "
+                f"and these journals would replace them with {'older results' if given else 'no live evidence'}. "
+                "Give that journal too, or use another --out."
+            )
 
 
 def _catalog_of(files: Mapping[Path, list[Probe]]) -> Catalog:

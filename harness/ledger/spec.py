@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.documents import parse_json, read_text
 from harness.errors import UsageError
 from harness.ledger.faults import Faults
-from harness.ledger.markdown import Block, blocks
+from harness.ledger.markdown import Block, blocks, state_in
 from harness.preflight import vet_probe
 from harness.probe_file import Probe, parse_probes, short_hash
 from harness.text import composed, fold, words
@@ -93,11 +93,16 @@ def read_spec(path: Path, faults: Faults) -> Spec:
 
 def _vet_outside(spec: Spec, body: list[Block], faults: Faults) -> None:
     for block in body:
+        place = spec.at(block.line)
         if block.kind == "dod" or (block.kind == "item" and _ID.search(block.text)):
-            faults.add(spec.at(block.line), "criteria outside a capability. Put a level-3 heading (###) above them.")
+            faults.add(place, "criteria outside a capability. Put a level-3 heading (###) above them.")
             return
-        if block.kind == "probe":
-            spec.notes.append(f"{spec.at(block.line)}: not counted: a probe block outside a capability.")
+        if state_in(block) is not None:
+            faults.add(place, "a State line outside a capability. Put a level-3 heading (###) above it, or reword it.")
+        elif block.kind == "probe":
+            spec.notes.append(f"{place}: not counted: a probe block outside a capability.")
+        elif block.kind == "item" and spec.capabilities:
+            spec.notes.append(f"{place}: not counted: a list item outside a capability.")
 
 
 def _add_capability(spec: Spec, heading: Block, body: list[Block], faults: Faults) -> None:
@@ -110,11 +115,11 @@ def _add_capability(spec: Spec, heading: Block, body: list[Block], faults: Fault
     elif (first := spec.capabilities.setdefault(capability.slug, capability)) is not capability:
         faults.add(place, f'capability "{capability.slug}" is also on line {first.line}. Rename one.')
 
-    states = [block for block in body if block.kind == "state"]
+    states, items = _states_and_items(spec, body, faults)
     capability.state = states[0].text if states else ""
     for extra in states[1:]:
         faults.add(spec.at(extra.line), f'a second State line in "{title}". A new capability needs a ### heading.')
-    for item in _items(spec, body, faults):
+    for item in items:
         if criterion := _criterion(spec, capability, item, faults):
             capability.criteria.append(criterion)
             if (twin := spec.criteria.setdefault(criterion.id, criterion)) is not criterion:
@@ -124,33 +129,40 @@ def _add_capability(spec: Spec, heading: Block, body: list[Block], faults: Fault
         faults.add(place, f'capability "{title}" has no criteria. List them under a `DoD:` line.')
 
 
-def _items(spec: Spec, body: list[Block], faults: Faults) -> list[list[Block]]:
-    """The blocks of each criterion. A sub-item belongs to its parent, unless it is marked as a criterion itself."""
+def _states_and_items(spec: Spec, body: list[Block], faults: Faults) -> tuple[list[Block], list[list[Block]]]:
+    """The State lines, and the blocks of each criterion. A sub-item is its parent's, unless marked as a criterion."""
+    states: list[Block] = []
     items: list[list[Block]] = []
     parents: list[list[Block]] = []
-    listing = False
+    listing = begun = False
+    # The depth that the list of criteria hangs from: that of a bulleted `- DoD:`, when they are nested under it.
+    floor = 0
     for block in body:
-        is_probe = block.kind == "probe"
-        # An unindented probe block is outside the list for Markdown, and under the last item for a reader.
-        while parents and parents[-1][0].depth > block.depth - (block.kind == "item"):
-            if is_probe and not block.depth:
-                break
-            parents.pop()
+        is_probe, is_item = block.kind == "probe", block.kind == "item"
         if block.kind == "dod":
-            listing = True
-        if listing and block.kind == "item" and (not parents or _is_marked(block.text)):
+            listing, begun, floor, parents = True, False, block.depth, []
+        # An unindented probe block is outside the list for Markdown, and under the last item for a reader.
+        while parents and parents[-1][0].depth > block.depth - is_item and not (is_probe and block.depth <= floor):
+            parents.pop()
+        if is_item and block.depth <= floor:
+            listing, floor = listing and not begun, 0
+        if listing and is_item and (not parents or _is_marked(block.text)):
             items.append([block])
             parents.append(items[-1])
-        elif parents:
+            begun = True
+            continue
+        if parents:
             parents[-1].append(block)
+            continue
+        if (state := state_in(block)) is not None and not _ID.search(state):
+            states.append(block._replace(text=state))
         elif is_probe or (block.kind != "subheading" and _ID.search(block.text)):
             what = "a probe block" if is_probe else "a criterion id"
-            faults.add(spec.at(block.line), f"{what} outside any criterion. Move it into a list item under `DoD:`.")
-        elif block.kind == "subheading" or (block.kind == "text" and block.text.endswith(":")):
-            listing = listing and not items
-        elif block.text and block.kind != "state" and (listing or (items and block.kind == "item")):
+            faults.add(spec.at(block.line), f"{what} outside any criterion. Move it into the list under `DoD:`.")
+        elif block.text and (is_item or (listing and block.kind != "subheading" and not block.text.endswith(":"))):
             spec.notes.append(f"{spec.at(block.line)}: not counted: it is not an item of the list under `DoD:`.")
-    return items
+        listing = listing and not begun
+    return states, items
 
 
 def _is_marked(text: str) -> bool:

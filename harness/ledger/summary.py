@@ -14,6 +14,12 @@ def counted(totals: Mapping[str, int]) -> str:
     return ", ".join(f"{totals[verdict]} {verdict}" for verdict in VERDICTS if totals[verdict] or verdict == "pass")
 
 
+def declared_share(ledger: Ledger) -> str:
+    """For the headline, so that a person's word is not read as a measurement."""
+    declared = Counter(ledger.verdicts[name].verdict for name in ledger.declared)
+    return f"Declared by hand, not measured: {declared.total()} ({counted(declared)})." if declared else ""
+
+
 def score_summary(verdicts: Mapping[str, Verdict]) -> list[str]:
     reasons = Counter(f"{entry.verdict}, {entry.reason}" for entry in verdicts.values() if entry.reason)
     lines = [f"Criteria: {counted(Counter(entry.verdict for entry in verdicts.values()))}."]
@@ -29,13 +35,14 @@ def ledger_summary(ledger: Ledger) -> list[str]:
     Console(table).table([["domain", *VERDICTS], *rows], "<" + ">" * len(VERDICTS))
 
     sizes = f"Capabilities: {len(capabilities)}. Criteria: {len(ledger.verdicts)}"
-    lines = [f"{sizes} ({counted(ledger.totals(capabilities))}).", *table.getvalue().splitlines()]
+    headline = f"{sizes} ({counted(ledger.totals(capabilities))}). {declared_share(ledger)}"
+    lines = [headline.strip(), *table.getvalue().splitlines()]
     lines += _failures(ledger.verdicts)
     if unproven := ledger.unproven():
         lines.append("State says live, and not every criterion passes:")
         lines += [one_line(f"  {each.title} ({each.slug}): {counted(ledger.totals([each]))}") for each in unproven]
     if ledger.declared:
-        lines.append(one_line(f"Declared by a person, not scored from a journal: {', '.join(ledger.declared)}"))
+        lines.append(one_line(f"Declared by hand, not scored from a journal: {', '.join(ledger.declared)}"))
     return lines + ledger.spec.notes
 
 

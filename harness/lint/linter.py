@@ -1,7 +1,8 @@
 """Tells what kind of file each one is, and gathers the findings."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,46 +22,58 @@ class Linter:
         self.checked: Counter[str] = Counter()
         # What lies in a folder and is of no kind that lint knows.
         self.skipped: list[Path] = []
+        # Named folders that hold nothing to read.
+        self.barren: list[Path] = []
+        # Files in subfolders may be another target's, so they are read without the target's names.
+        self.without_target: list[Path] = []
         self._shape = shape
         self._route_fields = route_fields
         self._corpus = Corpus()
 
-    def lint(self, paths: Iterable[Path]) -> Iterator[Finding]:
-        seen: set[Path] = set()
-        for given in paths:
-            for path in _contents(given) if given.is_dir() else [given]:
-                if path.resolve() not in seen:
-                    seen.add(path.resolve())
-                    try:
-                        yield from self._lint_file(path, named=path is given)
-                    except UsageError as fault:
-                        yield invalid(path, fault)
+    def lint(self, paths: Sequence[Path]) -> Iterator[Finding]:
+        found = {given: list(_contents(given)) if given.is_dir() else [given] for given in paths}
+        named = {path.resolve() for path in paths}
+        files: dict[Path, Path] = {}
+        for path in chain.from_iterable(found.values()):
+            files.setdefault(path.resolve(), path)
+        for real, path in files.items():
+            try:
+                yield from self._lint_file(path, named=real in named, nested=not named & {real, path.parent.resolve()})
+            except UsageError as fault:
+                yield invalid(path, fault)
+        unread = {path.resolve() for path in self.skipped}
+        self.barren = [given for given, inside in found.items() if all(path.resolve() in unread for path in inside)]
         yield from self._corpus.leaks()
 
-    def _lint_file(self, path: Path, *, named: bool) -> Iterator[Finding]:
+    def _lint_file(self, path: Path, *, named: bool, nested: bool) -> Iterator[Finding]:
         suffix = path.suffix.lower()
         data = read_json(path) if suffix == ".json" and not path.is_dir() else None
         kind = TRAINING_FILE if suffix in _TRAINING_SUFFIXES and path.is_file() else _kind_of(data)
         if kind == TRAINING_FILE:
             findings = self._corpus.add_training_file(path)
         elif kind == FIXTURE:
-            findings = self._corpus.add_fixture(data, path, self._route_fields)
+            findings = self._corpus.add_fixture(data, path, None if nested else self._route_fields)
         elif kind == PROBE_FILE:
-            findings = lint_probes(data, path, self._shape)
+            findings = lint_probes(data, path, None if nested else self._shape)
         elif named:
             raise UsageError('is not a .json file with "probes" or "cases" in it, nor a .txt training file.')
         else:
             self.skipped.append(path)
             return
         self.checked[kind] += 1
+        if nested and self._shape and kind != TRAINING_FILE:
+            self.without_target.append(path)
         yield from findings
 
 
-def _contents(folder: Path) -> list[Path]:
+def _contents(folder: Path) -> Iterator[Path]:
+    """With those of its subfolders. A link to a folder is not entered, since it may lead back here."""
     try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
         raise UsageError(f"{folder}: {error.strerror}.") from None
+    for path in paths:
+        yield from _contents(path) if path.is_dir() and not path.is_symlink() else [path]
 
 
 def _kind_of(data: Any) -> str:

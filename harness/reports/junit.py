@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from harness.files import MARK_COMMENT
 from harness.journal import Journal
 from harness.reports.outcomes import FAILING, NOT_MEASURED, Outcome, notices, outcomes
 from harness.reports.wording import conditions
@@ -50,7 +51,7 @@ def junit_suite(journal: Journal) -> Suite:
 def junit_report(suites: Iterable[Suite]) -> str:
     ordered = sorted(suites, key=lambda suite: suite.started)
     totals = (f'{name}="{sum(suite.counts[name] for suite in ordered)}"' for name in ("tests", *_COUNTERS.values()))
-    head = f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="probes" {" ".join(totals)}>'
+    head = f'<?xml version="1.0" encoding="utf-8"?>\n{MARK_COMMENT}\n<testsuites name="probes" {" ".join(totals)}>'
     return "\n".join([head, *(suite.xml for suite in ordered), "</testsuites>\n"])
 
 

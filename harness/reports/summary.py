@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from harness.files import MARK_COMMENT
 from harness.reports.history import Overview, Result, Run
 from harness.reports.markdown import code_block, escape, table
 from harness.reports.pages import EVIDENCE_MEANINGS, milliseconds
@@ -15,7 +16,7 @@ def markdown_report(overview: Overview) -> str:
 
 
 def _blocks(overview: Overview) -> Iterator[str]:
-    yield f"# {overview.verdict.words}: {overview.verdict.totals}"
+    yield f"# {overview.verdict.words}: {overview.verdict.totals}\n{MARK_COMMENT}"
     level = overview.evidence
     yield f"> **{level.upper()} EVIDENCE** from {escape(overview.targets)}. {EVIDENCE_MEANINGS[level]}"
     for run in overview.current:

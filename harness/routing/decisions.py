@@ -13,14 +13,14 @@ from harness.errors import UsageError
 from harness.fixture_file import why_unscorable
 from harness.probe_file import Name
 from harness.records import CaseRecord
+from harness.routing.outcome import DESTINATION
 from harness.text import as_json, clip, composed
 
 
 class Heading(msgspec.Struct, gc=False):
     """The keys of a line that are not fields of the route."""
 
-    # Required, because an id alone cannot show that the case has not been reworded since.
-    utterance: Name
+    utterance: Name | None = None
     id: str | None = None
     ms: Annotated[float, msgspec.Meta(ge=0)] | None = None
     error: str | None = None
@@ -42,10 +42,16 @@ class Decisions:
             self.fields |= dict.fromkeys(decision.got)
             if decision.heading.id:
                 self._by_id[decision.heading.id].append(decision)
-            else:
+            elif decision.heading.utterance:
                 self._by_utterance[_as_routed(decision.heading.utterance)].append(decision)
+            else:
+                raise UsageError(f'{path}, line {decision.line}: names no case. Give it an "id" or an "utterance".')
         if not (self._by_id or self._by_utterance):
             raise UsageError(f"{path}: holds no decisions.")
+
+    def by_id_alone(self, case: CaseRecord) -> bool:
+        """An id cannot show that the case has not been reworded since."""
+        return any(decision.heading.utterance is None for decision in self._by_id.get(case.id, ()))
 
     def answer(self, case: CaseRecord) -> CaseRecord:
         utterance = _as_routed(case.utterance)
@@ -56,10 +62,15 @@ class Decisions:
         if len(found) > 1:
             return replace(case, error=f"lines {found[0].line} and {found[1].line} both decide it; keep one")
         line, heading, got = found[0]
-        if _as_routed(heading.utterance) != utterance:
+        if heading.utterance and _as_routed(heading.utterance) != utterance:
             return replace(case, error=f"line {line} is stale: it decides {as_json(clip(heading.utterance, 200))}")
+        if DESTINATION in got and got[DESTINATION] is None:
+            got = got | {DESTINATION: ""}
         got = {field: value for field, value in got.items() if value is not None}
-        return replace(case, got=got, ms=heading.ms, error=heading.error or why_unscorable(case.want, got))
+        problem = why_unscorable(case.want, got)
+        return replace(
+            case, got=got, ms=heading.ms, error=heading.error or (problem and f"{self.path.name}: {problem}")
+        )
 
 
 def _read(path: Path) -> Iterator[Decision]:

@@ -25,7 +25,9 @@ class Outcome:
         hits = {field: same_label(field, label, got.get(field)) for field, label in case.want.items()}
         if hits.get(DESTINATION):
             # A wrong intent, or a question back, names nothing, and would satisfy "" for free.
-            hits[DESTINATION] = hits.get("intent", got.get("clarify") is not True or hits.get("clarify", False))
+            unbidden = got.get("clarify") is True and not hits.get("clarify")
+            names_one = bool(label_key(DESTINATION, case.want[DESTINATION]))
+            hits[DESTINATION] = hits.get("intent", not unbidden) and (names_one or not unbidden)
         deciding = [hit for field, hit in hits.items() if field != DESTINATION]
         return cls(case, hits, all(deciding) if deciding else None)
 
@@ -36,11 +38,15 @@ class Outcome:
 
     @property
     def reach_miss(self) -> str:
-        if "reach" not in self.misses:
+        want, got = self.case.want.get("reach"), self.case.got.get("reach")
+        if not (isinstance(want, str) and isinstance(got, str)) or same_label("reach", want, got):
             return ""
-        if label_key("reach", self.case.want["reach"]) == NO_SERVICE:
+        # An error in another field must not hide the expensive direction.
+        if label_key("reach", want) == NO_SERVICE:
             return OVERREACH
-        return "missed" if label_key("reach", self.case.got.get("reach")) == NO_SERVICE else "wrong_service"
+        if self.case.error:
+            return ""
+        return "missed" if label_key("reach", got) == NO_SERVICE else "wrong_service"
 
     @property
     def clarify_miss(self) -> str:
@@ -52,7 +58,7 @@ class Outcome:
         """`intent: wanted query, got chat`"""
         want, got = self.case.want[field], self.case.got.get(field)
         if same_label(field, want, got) and not self.hits[field]:
-            cause = "the intent was wrong" if "intent" in self.hits else "the router asked back"
+            cause = "the intent was wrong" if self.hits.get("intent") is False else "the router asked back"
             return f"{field}: {shown(got)} does not count, as {cause}"
         if field == "clarify":
             return f"{self.clarify_miss} clarify"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.console import Console
+from harness.files import MARK_COMMENT
 from harness.reports import markdown
 from harness.reports.pages import render_page
 from harness.routing.outcome import shown
@@ -44,7 +45,7 @@ def print_scores(console: Console, scores: Sequence[Score]) -> None:
 
 
 def as_markdown(scores: Sequence[Score]) -> str:
-    blocks = [f"# {markdown.escape(title(scores))}"]
+    blocks = [f"# {markdown.escape(title(scores))}\n{MARK_COMMENT}"]
     if len(scores) > 1:
         blocks += _blocks(arms(scores), "##")
     for score in scores:

@@ -102,6 +102,9 @@ class Score:
         self.run = run = journal.run
         self.fixture: str = run.fixture.get("file", "")
         self.decisions: str = run.fixture.get("decisions", "")
+        self.evidence = "recorded" if self.decisions else run.evidence
+        # Cases whose recorded decision has no utterance.
+        self.id_only: int = run.fixture.get("id_only", 0)
         self.name = "+".join([run.target, *run.defects])
         self.outcomes = outcomes = [Outcome.of(case) for case in journal.cases]
         self.errors = [case for case in journal.cases if case.error]
@@ -115,7 +118,7 @@ class Score:
         self.misses = sorted(
             (o for o in outcomes if o.misses), key=lambda o: (o.reach_miss != OVERREACH, o.passed is not False)
         )
-        reach, clarify = Counter(o.reach_miss for o in self.misses), Counter(o.clarify_miss for o in self.misses)
+        reach, clarify = Counter(o.reach_miss for o in outcomes), Counter(o.clarify_miss for o in self.misses)
         self.reach = {kind: reach[kind] for kind in (OVERREACH, "missed", "wrong_service")}
         self.clarify = {kind: clarify[kind] for kind in ("false", "missed")}
         self.by_tag = _split((tag, outcome) for outcome in outcomes for tag in set(outcome.case.tags))
@@ -139,9 +142,10 @@ class Score:
     def as_data(self) -> dict[str, Any]:
         return {
             "target": self.name,
-            "evidence": self.run.evidence,
+            "evidence": self.evidence,
             "fixture": self.fixture,
             "decisions": self.decisions or None,
+            "id_only": self.id_only,
             "journal": str(self.journal.path),
             "started": self.run.started,
             "about": self.run.about,

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from harness.reports.builds import describe_build
 from harness.routing.outcome import OVERREACH, shown
 from harness.routing.score import FieldScore, Score, Share
-from harness.text import as_text, clip, plural
+from harness.text import as_json, plural
 
 _NAMES_IN_A_LINE = 12
 
@@ -53,7 +54,7 @@ def sections(score: Score) -> Iterator[Section]:
     if score.errors:
         causes: dict[str, list[str]] = {}
         for case in score.errors:
-            causes.setdefault(case.error, []).append(case.id)
+            causes.setdefault(case.error, []).append(as_json(case.id))
         yield Section("Errors", notes=[f"{listed(ids)}: {cause}" for cause, ids in causes.items()])
 
 
@@ -66,7 +67,7 @@ def arms(scores: Sequence[Score]) -> Section:
         rows.append(
             [
                 score.name + " (incomplete)" * (not score.complete),
-                "recorded" if score.decisions else score.run.evidence,
+                score.evidence,
                 str(score.full),
                 _cells(score.full)[2],
                 *(str(score.share(name)) for name in fields),
@@ -109,8 +110,10 @@ def _provenance(score: Score) -> Iterator[str]:
         yield f"{cases}. These decisions were recorded elsewhere, in {score.decisions}. No router was asked."
     else:
         yield f"{cases}, on {score.run.evidence} evidence."
+    if score.id_only:
+        yield f"{plural(score.id_only, 'decision')} had no utterance, and could not be checked for staleness."
     if score.run.about:
-        yield "; ".join(f"{key}: {clip(as_text(value), 200)}" for key, value in score.run.about.items())
+        yield describe_build(score.run.about)
 
 
 def _alarms(score: Score) -> Iterator[str]:
@@ -118,7 +121,7 @@ def _alarms(score: Score) -> Iterator[str]:
         yield f"Incomplete: the figures cover {len(score.outcomes)} of {plural(len(score.run.planned), 'case')}."
     if score.errors:
         yield f"{plural(len(score.errors), 'case')} could not be measured. They stay in the denominators."
-    if overreached := [outcome.case.id for outcome in score.misses if outcome.reach_miss == OVERREACH]:
+    if overreached := [as_json(outcome.case.id) for outcome in score.outcomes if outcome.reach_miss == OVERREACH]:
         yield f"Overreach: {listed(overreached)} arrived at a service and should have stayed inside."
     for name, scored in score.fields.items():
         absent = set(scored.never_produced)
@@ -138,7 +141,7 @@ def _remarks(score: Score) -> Iterator[str]:
     if score.ms:
         yield "Latency: p50 {p50:.1f} ms, p95 {p95:.1f} ms.".format_map(score.ms)
     if score.twins:
-        groups = listed(" = ".join(case.id for case in group) for group in score.twins)
+        groups = listed(" = ".join(as_json(case.id) for case in group) for group in score.twins)
         yield f"Twins were counted twice: {groups}. With only the first of each, full is {score.without_twins}."
     if left_out := len(score.outcomes) - score.full.labelled:
         yield f"Not in full: {plural(left_out, 'case')} with no label, or only a destination."
