@@ -1,6 +1,6 @@
 """Holds what was seen against what a probe expects. The runner and `rescore` both judge with this."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from msgspec import UNSET, to_builtins
@@ -66,9 +66,9 @@ def check_stores(
             check = _check_rows(f"stores.{name}", wanted, change, variables, noisy=traits.noisy)
         else:
             check = _check(f"stores.{name}", change.net == wanted, f"a net change of {wanted:+}", _saw(change))
-        unaimed = not (isinstance(wanted, Rows) and wanted.match)
-        if check.ok and unaimed and (row := _hit_instead(change, written.get(name, ()))):
-            check = _check(check.name, False, check.expected, f"but it hit row {row.key}, not the probe's own row")
+        may_hide_harm = check.ok and wanted is not None and not traits.noisy
+        if may_hide_harm and (row := _wrongly_hit(wanted or 0, change, written.get(name, ()), variables)):
+            check = _check(check.name, False, check.expected, f"but it hit row {row.key}, which is not the probe's")
         checks.append(check)
     return checks
 
@@ -103,11 +103,7 @@ def _check_rows(name: str, wanted: Rows, change: Change, variables: Variables, *
         return _check(name, False, expected, "but a capture that its match needs is missing")
 
     def fitting(rows: list[Any]) -> int:
-        return sum(
-            isinstance(row, dict)
-            and all(column in row and holds(match[column], row[column], variables, "equals") for column in match)
-            for row in rows
-        )
+        return sum(all(_fitting_columns(match, row, variables)) for row in rows)
 
     fits = (
         fitting([row.after for row in change.added]),
@@ -125,11 +121,22 @@ def _check_rows(name: str, wanted: Rows, change: Change, variables: Variables, *
     return _check(name, False, expected, _saw(change) + detail + _alphabet_hint(expected, as_json(rows)))
 
 
-def _hit_instead(change: Change, written: Collection[str]) -> Row | None:
-    """Somebody else's row that was removed or changed while the probe's own stood untouched."""
+def _wrongly_hit(wanted: int | Rows, change: Change, written: Collection[str], variables: Variables) -> Row | None:
+    """Somebody else's row that the expectation lets through, though it cannot have meant that one."""
+    hit = foreign_rows(change)
+    if isinstance(wanted, int) and len(hit) > max(0, -wanted):
+        # The net change is right, and hides it.
+        return hit[-1]
     if not written or any(row.key in written for row in (*change.removed, *change.changed)):
         return None
-    return next(iter(foreign_rows(change)), None)
+    # The probe's own row stands untouched. Only a match on what another row already held shows that one was meant.
+    match = wanted.match or {} if isinstance(wanted, Rows) else {}
+    return next((row for row in hit if not any(_fitting_columns(match, row.before, variables))), None)
+
+
+def _fitting_columns(match: Mapping[str, Expectation], row: Any, variables: Variables) -> Iterator[bool]:
+    for column, expected in match.items():
+        yield isinstance(row, dict) and column in row and holds(expected, row[column], variables, "equals")
 
 
 def _saw(change: Change) -> str:

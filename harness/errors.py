@@ -30,6 +30,14 @@ class NotSent(CallError):
     """The request provably never left, so it is safe to send again."""
 
 
+class Unsendable(NotSent):
+    """This link cannot carry this request. That says nothing of the stack, and trying again will not help."""
+
+
+class OutOfTurn(Unsendable):
+    """The stack sent a message that nobody asked for, so an earlier reply may have been the wrong one."""
+
+
 class Dropped(CallError):
     """The request left and the stack broke off. It may have acted."""
 

@@ -8,8 +8,8 @@ from msgspec import UNSET
 from harness.checks import capture, check_answer, check_stores, foreign_rows
 from harness.matchers import RegexTimeout
 from harness.preflight import expects_write
-from harness.probe_file import Probe, StoreExpectation, Turn
-from harness.records import Changes, Check, Shape, Status, TurnRecord
+from harness.probe_file import Probe, Rows, StoreExpectation, Turn
+from harness.records import Changes, Check, Row, Shape, Status, TurnRecord
 from harness.text import plural
 
 
@@ -84,7 +84,7 @@ class Judge:
                 record.error = str(error)
         for check in (*record.checks, *stores):
             check.known = (turn.known or {}).get(check.name, "")
-        self._guard(place, stores, record.changes, unchecked_cleanup=record.cleanup and turn.stores is UNSET)
+        self._guard(place, stores, record.changes, record if turn.stores is UNSET else None)
         for name, change in record.changes.items():
             written = self._written.setdefault(name, set())
             written.update(row.key for row in change.added)
@@ -109,7 +109,7 @@ class Judge:
             except RegexTimeout as error:
                 self.note_error(str(error))
         self._checked |= bool(self.probe_checks)
-        self._guard("the whole probe", self.probe_checks, changes, unchecked_cleanup=False)
+        self._guard("the whole probe", self.probe_checks, changes, None)
         self._weigh("the whole probe", self.probe_checks)
 
     def _weigh(self, place: str, checks: list[Check]) -> None:
@@ -121,21 +121,31 @@ class Judge:
             elif not self._known_failure:
                 self._known_failure = f"{place}: {check.name}: {check.message} (known: {check.known})"
 
-    def _guard(self, place: str, checks: list[Check], changes: Changes, *, unchecked_cleanup: bool) -> None:
-        """Stops the run where going on could harm more of the owner's data."""
+    def _guard(self, place: str, checks: list[Check], changes: Changes, unchecked: TurnRecord | None) -> None:
+        """Stops the run where going on could harm more of the owner's data. `unchecked`: a turn with no `stores`."""
         for name, change in changes.items():
             store = self._stores[name]
-            failed = next((check for check in checks if check.name == f"stores.{name}" and not check.ok), None)
             hurt = [] if store.noisy else foreign_rows(change)
-            if unchecked_cleanup:
+            if unchecked and unchecked.cleanup:
                 hurt = [row for row in hurt if (name, row.key) not in self._touched]
-            elif failed is None or (failed.known and store.acts):
-                hurt = []
+            elif unchecked:
+                hurt = [] if store.acts or self._whole_probe_may_alter(name) else hurt
+            else:
+                failed = next((check for check in checks if check.name == f"stores.{name}" and not check.ok), None)
+                hurt = [] if failed is None or (failed.known and store.acts) else hurt
             if store.acts and not self._probe.acts:
                 harm = 'a device or service was touched, and the probe is not marked "acts"'
             elif hurt:
-                keys = ", ".join(row.key for row in hurt[:10])
-                harm = f"{plural(len(hurt), 'row')} that this run did not create removed or changed (key {keys})"
+                harm = describe_harm(hurt)
             else:
                 continue
             self.halt = self.halt or f"{place}: stores.{name}: {harm}"
+
+    def _whole_probe_may_alter(self, store: str) -> bool:
+        wanted = "any" if self._probe.stores is UNSET else self._probe.stores.get(store, 0)
+        return any(wanted.counts[1:]) if isinstance(wanted, Rows) else wanted == "any" or wanted < 0
+
+
+def describe_harm(rows: list[Row]) -> str:
+    keys = ", ".join(row.key for row in rows[:10])
+    return f"{plural(len(rows), 'row')} that this run did not create removed or changed (key {keys})"

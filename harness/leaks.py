@@ -12,6 +12,7 @@ T = TypeVar("T")
 _TAIL_CHARACTERS = 2000
 _REMEMBERED = 500
 _SENTENCE = re.compile(r"(?<=[.!?…])\s+|\n")
+_MARKUP = re.compile(r"</?\w+>|[*_`()«»\"]")
 _DIGITS = re.compile(r"\d+")
 _QUOTED = re.compile(r'"([^"]+)"')
 _COURTESY = re.compile(r"\b(чем|могу|еще)\b.*\bпомочь\b|\bчто-(нибудь|то) еще\b|\banything else\b|\bcan i help\b")
@@ -23,8 +24,8 @@ class _Question:
     asker: tuple[str, int] | None
     text: str
     first_word: list[str]
-    # The reply in which it first stood, as comparable sentences.
-    reply: list[str]
+    # The reply in which it first stood, made comparable, after a space.
+    reply: str
     # The probe expected it, or an earlier reply ended without a question: it is no sign-off.
     deliberate: bool
 
@@ -69,34 +70,35 @@ class LeakDetector:
                 self._seen_plain_reply = True
             return ""
 
-        raw = [sentence for sentence in _SENTENCE.split(tail) if sentence.strip()]
-        reply = [_comparable(sentence) for sentence in raw]
+        raw = [sentence for sentence in _SENTENCE.split(_MARKUP.sub("", tail)) if sentence.strip()]
+        sentences = [_comparable(sentence) for sentence in raw]
+        reply = f" {' '.join(sentences)}"
         speaker = (record.probe or "", record.attempt)
         leak = ""
-        for position, sentence in enumerate(reply):
-            if not sentence.endswith("?") or _COURTESY.search(sentence):
-                continue
-            question = self._open.get(sentence)
-            if question is None:
-                deliberate = self._seen_plain_reply or _expects(record, sentence)
-                asker = speaker if spoken else None
-                _remember(
-                    self._open, sentence, _Question(asker, raw[position], words(record.say)[:1], reply, deliberate)
-                )
-            elif question.asker and question.asker != speaker and self._leaked(question, sentence, reply, record):
+        for sentence, question in self._open.items():
+            is_appended = reply.find(f" {sentence}") > 0 and reply != question.reply
+            if is_appended and question.asker not in (None, speaker) and self._leaked(sentence, sentences, record):
+                assert question.asker
                 leak = f'{as_json(question.text)}, parked by probe "{question.asker[0]}", is appended to the reply'
+        for text, sentence in zip(raw, sentences, strict=True):
+            if sentence.endswith("?") and sentence not in self._open and not _COURTESY.search(sentence):
+                deliberate = self._seen_plain_reply or _expects(record, sentence)
+                asked = _Question(speaker if spoken else None, text, words(record.say)[:1], reply, deliberate)
+                _remember(self._open, sentence, asked)
         return leak
 
-    def _leaked(self, question: _Question, sentence: str, reply: list[str], record: ResetRecord | TurnRecord) -> bool:
-        if reply == question.reply or reply[0] == sentence:
-            return False
+    def _leaked(self, sentence: str, sentences: list[str], record: ResetRecord | TurnRecord) -> bool:
+        """The more of the earlier reply has come back, and the less this turn asked for it, the surer it is."""
+        question = self._open[sentence]
         expected = _expects(record, sentence)
         alike = words(record.say)[:1] == question.first_word
-        size = len(question.reply)
-        if any(reply[start : start + size] == question.reply for start in range(1, len(reply))):
-            return not (expected and (alike or self._verified))
-        # Only the question is shared, as it would be if the stack had rightly asked it again.
-        return question.deliberate and not (expected or alike or self._verified)
+        if question.reply not in " ".join(sentences):
+            # Only the question is shared, as it would be if the stack had rightly asked it again.
+            return question.deliberate and not (expected or alike or self._verified)
+        if sentence not in sentences:
+            # It ends a longer sentence, as in "Хорошо, в какой день?".
+            return not (expected or self._verified)
+        return not (expected and (alike or self._verified))
 
     def _late_write(self, turn: TurnRecord) -> str:
         for store, change in turn.changes.items():

@@ -13,9 +13,10 @@ from harness.matchers import Bare, Expectation, Matcher, as_matcher, compiled, l
 from harness.placeholders import NAME, fill_text, names_in
 from harness.probe_file import Capture, Probe, Rows, StoreExpectation, Turn
 from harness.records import Shape
-from harness.text import fold, unknown, words
+from harness.text import as_json, fold, unknown, words
 
 BUILT_IN = ("nonce", "now")
+_ANCHOR = re.compile(r"\$|\\[ZzB]|\(\?<?!")
 _NOTHING = Matcher()
 _EMPTY = 'an empty matcher holds for anything. For an empty text, write {"equals": ""}.'
 
@@ -127,7 +128,9 @@ def _vet_regex(pattern: str, variables: Collection[str]) -> None:
     if "\b" in pattern:
         raise ValueError("JSON reads \\b as a backspace. Write \\\\b for a word boundary.")
     vet_variables(pattern, variables)
-    compiled(fill_text(pattern, dict.fromkeys(variables, "1") | {"now": datetime.now(UTC)}, re.escape))
+    filled = fill_text(pattern, dict.fromkeys(variables, "1") | {"now": datetime.now(UTC)}, re.escape)
+    if compiled(filled).search("") and not _ANCHOR.search(pattern):
+        raise ValueError(f"the regex {as_json(pattern)} matches an empty text, and so it matches anything.")
 
 
 def _vet_field(name: str, shape: Shape | None) -> None:

@@ -99,7 +99,9 @@ class Probe(Definition):
 
     def script_hash(self) -> str:
         """Covers only what the stack would notice."""
-        return short_hash([(turn.say, turn.wait) for turn in self.main_turns])
+        return short_hash(
+            [(turn.say, turn.wait) for turn in (*self.main_turns, *self.cleanup_turns)] + [len(self.turns)]
+        )
 
 
 class ProbeFile(Definition):

@@ -5,6 +5,8 @@ from typing import Any, Literal
 import msgspec
 
 FORMAT = 1
+# What stands in a record where a secret was.
+MASK = "[secret]"
 
 Evidence = Literal["live", "simulated", "scripted"]
 Status = Literal["pass", "fail", "unchecked", "skipped", "blocked", "error", "contaminated"]

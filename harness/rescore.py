@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from harness.journal import Conversation, Journal
@@ -16,6 +16,7 @@ from harness.leaks import LeakDetector
 from harness.placeholders import fill_text
 from harness.probe_file import Probe
 from harness.records import (
+    MASK,
     EndRecord,
     ProbeEntry,
     ProbeRecord,
@@ -25,6 +26,7 @@ from harness.records import (
     StopRecord,
     TurnRecord,
 )
+from harness.text import as_json
 
 
 def rescore(journal: Journal, probes: Mapping[str, Probe], entries: list[ProbeEntry]) -> Iterator[Record]:
@@ -83,6 +85,8 @@ def _judge_again(
             elif not obstacle and (line.cleanup or not judge.troubled):
                 if turn.stores is not UNSET and (unsettled or line.unsettled):
                     obstacle = f"the stores were not left to settle around turn {line.n}"
+                if MASK in as_json(to_builtins([line.reply, line.fields, line.changes])):
+                    obstacle = f"the journal hides a secret in turn {line.n}"
                 judge.hear(turn, line)
                 judge.close_turn(turn, line)
                 heard += not line.cleanup

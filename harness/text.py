@@ -11,7 +11,8 @@ _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_WORD = re.compile(r"\w+")
+# A number is one word with its sign and its fraction: 5 is not in -5 or 2.5.
+_WORD = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*\b|\w+")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _LATIN = re.compile("[a-zA-Z]")
 _CYRILLIC = re.compile("[\u0400-\u04ff]")

@@ -42,6 +42,7 @@ BAD_PROBES = [
     (one(fields={"intent": None}), "null cannot be expected"),
     (one(reply={"regex": "(да"}), "reply: bad regex"),
     (one(reply={"regex": "\bда"}), "backspace"),
+    (one(reply={"regex": "нет|"}), "matches anything"),
     (one(reply={}), "an empty matcher"),
     (one(reply=""), "an empty matcher"),
     (one(reply=None), "a reply is text"),

@@ -90,8 +90,14 @@ def test_an_image_without_perl_uses_what_it_has(engine, tmp_path, tools, kind):
         until(lambda: processes(container) == 1)
 
 
-def test_an_image_with_no_interpreter_points_to_install(engine, tmp_path):
-    with peer(engine, tmp_path, "socket lines", "none"):
+def test_a_user_that_the_container_lacks_is_named(engine, tmp_path):
+    with peer(engine, tmp_path, "socket lines", extra='user = "nobodyx"'):
+        assert "no such `user`" in run_probes(tmp_path, [probe("a", links.echo("раз"))], env=engine.env).stderr
+
+
+@pytest.mark.parametrize("tools", ["none", "nc"])
+def test_an_image_with_no_interpreter_points_to_install(engine, tmp_path, tools):
+    with peer(engine, tmp_path, "socket lines", tools):
         result = run_probes(tmp_path, [probe("a", links.echo("раз"))], env=engine.env)
     assert result.returncode == 3
     assert "no perl, python3, socat or nc" in result.stderr

@@ -79,6 +79,14 @@ def test_a_leak_is_found_with_no_proof_though_its_clock_moves(stack, flags, isol
     assert "да" not in stack.heard
 
 
+@pytest.mark.parametrize(
+    "form", ["Записала.\n\n**В какой день?**", "Записала, в какой день?", "Записала (В какой день?)"]
+)
+def test_a_leak_is_found_however_it_is_appended(stack, form):
+    stack.reply = lambda text: "В какой день?" if text.startswith("напомни") else form
+    assert stack.run([ASKS, PLAIN]).statuses == ["pass", "contaminated"]
+
+
 def test_a_leaked_question_cannot_pass_a_probe_that_expects_one(stack):
     parks(stack, cancels=False)
     result = stack.run([ASKS, probe("alarm", turn("поставь будильник", reply="в какой день"))])

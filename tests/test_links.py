@@ -75,6 +75,31 @@ def test_kill_9_leaves_no_hung_program_behind(tmp_path, kind):
     assert until(lambda: not processes_in(tmp_path))
 
 
+def test_a_second_message_never_reaches_the_next_turn_on_a_socket(tmp_path):
+    with peer(tmp_path, "socket lines"):
+        result = run_probes(tmp_path, [probe("a", "дважды", turn("раз", reply="дважды"))])
+    assert (result.statuses, records(result.journal, "turn")[1]["reply"]) == (["fail"], "раз")
+
+
+@pytest.mark.parametrize("kind", ["held lines", "socket lines"])
+def test_a_second_message_on_a_held_stream_is_never_green(tmp_path, kind):
+    with peer(tmp_path, kind):
+        target = tmp_path / "probes.toml"
+        target.write_text(target.read_text().replace("socket =", "hold = true\nsocket ="))
+        result = run_probes(tmp_path, [probe("a", turn("дважды", reply="секунду", wait=1))])
+    assert result.returncode == 3
+    assert "sent a second message" in result.stderr
+
+
+@pytest.mark.parametrize("text", ["а\0б", "я" * 90_000], ids=["NUL", "long"])
+def test_an_argument_that_cannot_be_passed_is_that_probe_s_error_alone(tmp_path, text):
+    with peer(tmp_path, "once -"):
+        result = run_probes(tmp_path, [probe("a", text), probe("b", links.echo("раз"))])
+    assert result.statuses == ["error", "pass"]
+    assert result.probes["a"]["reason"].startswith("turn 1: not sent")
+    assert "outcome_unknown" not in result.probes["a"]
+
+
 def test_a_missing_program_is_named(tmp_path):
     links.write_target(tmp_path, "once -", python="/no/such/helper", peer="x")
     result = run_probes(tmp_path, [probe("a", links.echo("раз"))])

@@ -66,8 +66,8 @@ def test_kill_9_leaves_a_readable_journal_and_no_lock(stack):
     assert not journal.complete
     assert [c.result.status for c in journal.conversations] == ["pass", "error"]
     again = stack.run(STUCK, "--rerun", "j.jsonl")
-    assert list(again.probes) == ["never"]
-    assert 'Held back: "stuck"' in again.stderr
+    assert again.probes["stuck"]["reason"].startswith("held back")
+    assert stack.turns[-2:] == ["зависни", "никогда"]
 
 
 def test_a_second_run_on_one_conversation_sends_nothing_and_names_the_holder(stack):

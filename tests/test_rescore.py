@@ -44,6 +44,7 @@ def test_edited_expectations_give_new_results_in_a_journal_that_keeps_its_date(s
         (probe("a", HELLO), probe("a", HELLO, "ещё"), "its utterances changed"),
         (probe("a", HELLO), probe("a", HELLO | {"wait": 5}), "its utterances changed"),
         (probe("a", WRONG, HELLO), probe("a", HELLO, HELLO), "turn 2 was never sent"),
+        (probe("a", HELLO, cleanup=["раз"]), probe("a", HELLO, cleanup=["два"]), "its utterances changed"),
         (probe("b", HELLO), probe("a", HELLO), "it is not in the journal"),
         (probe("a", HELLO, "да"), probe("a", HELLO | {"stores": {}}, "да"), "the stores were not left to settle"),
         (
@@ -58,6 +59,15 @@ def test_what_the_journal_cannot_show_needs_a_new_run(stack, before, after, why)
     result = rescore(stack, stack.run([before]), [after])
     assert result.returncode == 3
     assert result.probes["a"]["reason"].startswith(f"needs a new run: {why}")
+
+
+def test_a_masked_reply_cannot_turn_a_failure_into_a_pass(stack):
+    stack.reply = lambda text: "токен hunter2xyz"
+    stack.target(link='headers = { A = "${WHO}" }')
+    probes = [probe("a", turn("раз", reply={"not": {"regex": "hunter\\d"}}))]
+    run = stack.run(probes, env={"WHO": "hunter2xyz"})
+    assert run.statuses == ["fail"]
+    assert "hides a secret" in rescore(stack, run, probes).probes["a"]["reason"]
 
 
 def test_an_error_stays_an_error(stack):

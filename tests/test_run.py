@@ -182,7 +182,10 @@ def test_rerun_sends_what_did_not_pass_but_holds_back_a_possible_write(stack):
     first = stack.run(probes)
     stack.reply = lambda text: "плохо"
     second = stack.run(probes, "--rerun", first.journal)
-    assert (second.returncode, list(second.probes), second.statuses) == (3, ["bad", "reader"], ["pass", "pass"])
+    assert (second.returncode, list(second.probes)) == (3, ["writer", "bad", "reader"])
+    assert second.statuses == ["error", "pass", "pass"]
+    heard = list(stack.heard)
+    assert (stack.run(probes, "--rerun", second.journal).returncode, stack.heard) == (3, heard)
     assert records(second.journal)[0]["rerun_of"]["journal"] == first.journal.name
     assert list(stack.run(probes, "--rerun", first.journal, "--id", "writer").probes) == ["writer"]
 

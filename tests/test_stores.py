@@ -151,6 +151,10 @@ def test_a_probe_that_could_only_check_noisy_stores_is_not_a_pass(stack):
         ('rows = "body.rows"\nkey = "id"', {"rows": [{"id": 1}, {"id": 1}]}),
         ('rows = "body.rows"\nkey = "id"', {"rows": [{"name": 1}]}),
         ('rows = "body.rows"\ntruncated = "body.more"', {"rows": []}),
+        ('rows = "body.rows"', {"rows": [], "errors": [{"message": "locked"}]}),
+        ('rows = "body.rows"', {"rows": [], "ok": False}),
+        ('count = "length(body.rows)"', {"rows": {"detail": "locked"}}),
+        ('count = "length(body.rows)"', {"rows": "locked"}),
         ('count = "body.n"', {"n": False}),
         ('count = "body.n"', {"n": -1}),
         ('count = "body.n || `0`"', {"error": "locked"}),
@@ -168,6 +172,12 @@ def test_an_unreadable_store_is_an_error_and_never_unchanged(stack, reader, body
     assert (result.returncode, result.statuses) == (3, ["error"])
     assert 'store "notes"' in result.probes["a"]["reason"]
     assert bool(stack.heard) == (when == "after the turn")
+
+
+@pytest.mark.parametrize("status", [206, 302])
+def test_a_partial_answer_or_a_redirect_is_no_reading(stack, status):
+    stack.routes["/stores"] = lambda request: request.answer(stack.stores, status if stack.turns else 200)
+    assert stack.run([probe("a", STILL)]).statuses == ["error"]
 
 
 def test_a_count_in_a_header_is_read_anew_though_the_body_stands(stack):
@@ -227,6 +237,76 @@ def test_removing_the_owner_s_row_in_place_of_the_probe_s_own_is_no_pass(stack):
     result = stack.run([probe("a", SAVE, turn("удали её", stores={"notes": -1})), probe("b", "дальше")])
     assert (result.returncode, result.statuses) == (1, ["fail"])
     assert "did not create" in result.probes["a"]["reason"]
+
+
+def test_a_net_change_does_not_hide_the_loss_of_the_owner_s_row(stack):
+    stack.add("notes", "хозяйская")
+    does(stack, writes(stack), writes(stack), lambda _: stack.stores["notes"].pop(0))
+    assert "did not create" in stack.run([probe("a", turn("запиши", stores={"notes": 1}))]).probes["a"]["reason"]
+
+
+@pytest.mark.parametrize(("aim", "status"), [({}, "fail"), ({"id": 1}, "pass")])
+def test_editing_the_owner_s_row_passes_only_where_the_match_names_it(stack, aim, status):
+    owners = stack.add("notes", "хозяйская")
+    does(stack, lambda text: stack.add("notes", text) if text.startswith("запиши") else owners.update(text=text))
+    edit = turn("новое {{nonce}}", stores={"notes": {"changed": 1, "match": {"text": "новое {{nonce}}", **aim}}})
+    assert stack.run([probe("a", SAVE, edit)]).statuses == [status]
+
+
+def test_the_whole_probe_s_stores_guard_each_turn(stack):
+    stack.add("notes", "хозяйская")
+    does(stack, lambda _: stack.stores.update(notes=[]))
+    result = stack.run([probe("a", "раз", "да", stores={})])
+    assert (result.returncode, stack.turns) == (1, ["раз"])
+
+
+@pytest.mark.parametrize("harm", ["removes", "edits", "acts"])
+def test_harm_behind_a_failed_readback_stops_the_run_at_the_next_reading(stack, harm):
+    row = stack.add("notes", "хозяйская")
+    actions = {"removes": stack.stores["notes"].clear, "edits": lambda: row.update(text="")}
+    does(stack, lambda text: actions.get(harm, lambda: stack.add("tasks", text))())
+    stack.routes["/stores"] = lambda _: {} if stack.heard[-1:] == ["привет"] else stack.stores
+    stack.target(stores={"notes": "", "tasks": "acts = true"})
+    result = stack.run([probe(name, STILL) for name in "abc"])
+    assert (result.returncode, result.statuses, stack.turns) == (3, ["error", "error"], ["привет"])
+    assert 'probe "a"' in result.probes["b"]["halt"]
+
+
+def test_a_reset_that_eats_the_owner_s_rows_is_not_sent_again(stack):
+    rows = [stack.add("notes", str(number)) for number in range(5)]
+    stack.cancel = lambda: (stack.stores["notes"].pop(), "отменила")[1]
+    result = stack.run([probe(name, STILL) for name in "abc"])
+    assert (result.returncode, stack.heard) == (3, ["отмена"])
+    assert records(result.journal, "reset")[0]["changes"]["notes"]["removed"][0]["before"] == rows[-1]
+
+
+def test_a_late_act_found_at_the_last_reset_is_not_green(stack):
+    stack.cancel = lambda: (stack.turns and stack.add("tasks", stack.turns[0]), "отменила")[1]
+    stack.target(stores={"tasks": "acts = true"})
+    result = stack.run([probe("a", turn("свет {{nonce}}", stores={}))])
+    assert result.returncode == 3
+    assert 'probe "a", not marked "acts"' in result.stderr
+
+
+def test_a_row_that_the_owner_adds_during_a_turn_stays_his(stack):
+    def reply(text):
+        if text.startswith("удали"):
+            stack.stores["notes"].pop()
+        else:
+            stack.add("notes", text)
+            stack.add("notes", "позвонить маме")
+        return "записала"
+
+    stack.reply = reply
+    result = stack.run([probe("a", turn("запиши {{nonce}}", reply="записала"), cleanup=["удали {{nonce}}"])])
+    assert "did not create" in result.probes["a"]["halt"]
+
+
+def test_counts_that_could_not_be_read_at_the_end_are_not_called_unchanged(stack):
+    stack.routes["/stores"] = lambda _: {} if stack.turns else stack.stores
+    result = stack.run([probe("a", STILL)])
+    assert records(result.journal)[-1]["after"] == {}
+    assert "Row counts: unknown at the end" in result.stderr
 
 
 def test_a_cleanup_that_takes_the_owner_s_row_stops_the_run(stack):

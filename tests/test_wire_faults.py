@@ -148,10 +148,27 @@ def test_a_misspelt_projection_is_not_silence(stack, messages, status):
     assert stack.run([probe("a", turn("раз", reply={"not": "ошибка"}))]).statuses == [status]
 
 
-@pytest.mark.parametrize("body", [{}, {"reply": None}, {"reply": 5}, {"reply": ["a", None]}, b"", b"<html>"])
+@pytest.mark.parametrize(
+    "body",
+    [{}, {"reply": None}, {"reply": 5}, {"reply": ["a", None]}, b"", b"<html>", {"reply": "", "error": "model down"}],
+)
 def test_a_reply_that_is_not_text_is_an_error(stack, body):
     stack.reply = lambda text: body
     assert stack.run([probe("a", turn("раз", reply={"not": "ошибка"}))]).statuses == ["error"]
+
+
+def test_a_redirect_s_own_body_is_no_reply(stack):
+    stack.routes["/chat"] = lambda request: request.answer(b"Found.", 302, {"location": "/login"})
+    target = stack.target()
+    target.write_text(target.read_text().replace("body.reply", "body"))
+    assert stack.run([probe("a", turn("раз", stores={}))]).statuses == ["error"]
+
+
+def test_an_ok_of_its_own_says_what_a_failure_is(stack):
+    stack.reply = lambda text: {"reply": "хорошо", "success": False}
+    target = stack.target()
+    target.write_text(target.read_text().replace("[chat]", '[chat]\nok = "`true`"'))
+    assert stack.run([probe("a", HELLO)]).statuses == ["pass"]
 
 
 def test_a_plain_reply_that_is_only_a_number_is_text(stack):
@@ -212,7 +229,7 @@ def test_no_secret_appears_in_any_output(stack):
     basic = base64.b64encode(b"me:url-credential").decode()
 
     def echo(text):
-        everything = f"{env['PLAIN']} {stack.request.headers['authorization']} url-credential {stack.request.path}"
+        everything = f"{env['PLAIN']} {stack.request.headers['authorization']} URL-Credential {stack.request.path}"
         stack.add("notes", everything)
         if text == "ошибка":
             return stack.request.answer({"error": "x" * 170 + everything}, 401)
@@ -227,7 +244,7 @@ def test_no_secret_appears_in_any_output(stack):
     output = result.stdout + result.stderr + result.journal.read_text()
     assert "[secret]" in output
     for piece in ("ad/er", "ключ", "url-cred", "named-sec", basic):
-        assert piece not in output
+        assert piece.lower() not in output.lower()
 
 
 def test_a_latin_letter_in_a_russian_word_is_pointed_out(stack):

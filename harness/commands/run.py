@@ -70,13 +70,6 @@ def main(args: argparse.Namespace) -> int:
 
         lock = nullcontext() if args.dry_run else conversation_lock(target, args.wait_lock)
         with lock, sandbox_notices(console, on_sandbox=path is None):
-            for probe in held:
-                console.line(
-                    (
-                        f'Held back: "{probe.id}" may have written; its outcome is unknown. --id sends it.',
-                        "yellow",
-                    )
-                )
             if args.dry_run:
                 _print_script(probes, args, target, stack.now())
                 return Exit.OK
@@ -87,7 +80,7 @@ def main(args: argparse.Namespace) -> int:
                     header(
                         stack,
                         entries(files),
-                        selected=[probe.id for probe in probes],
+                        selected=[probe.id for probe in (*held, *probes)],
                         repeat=args.repeat,
                         seed=seed,
                         no_reset=args.no_reset,
@@ -95,10 +88,12 @@ def main(args: argparse.Namespace) -> int:
                         rerun_of=rerun_of,
                     )
                 )
+                for probe in held:
+                    runner.withhold(probe)
                 runner.run_all(probes, args.repeat)
                 if runner.recorder.failure and report.complete:
                     console.line((runner.recorder.failure, "yellow"))
-            return report.tally.exit_code(complete=not (held or runner.recorder.failure))
+            return report.tally.exit_code(complete=report.complete and not runner.recorder.failure)
 
 
 def _rerun(

@@ -4,6 +4,7 @@ from typing import Literal
 
 from harness.journal import Journal
 from harness.nightly.nights import Past
+from harness.records import UNMEASURED
 from harness.reports.compare import Move, compare_probes
 from harness.reports.outcomes import CHECKED, NOT_MEASURED, outcomes
 from harness.text import clip, one_line
@@ -18,8 +19,9 @@ _LINE_BYTES = 500
 def condition(journal: Journal) -> Condition:
     if journal.complete and journal.end and not journal.end.stopped:
         return "complete"
-    halted = any(conversation.result.halt for conversation in journal.conversations)
-    return "stack unreachable" if journal.complete and not halted else "run incomplete"
+    last = journal.conversations[-1].result if journal.conversations else None
+    given_up = journal.complete and last and last.status in UNMEASURED and not last.halt
+    return "stack unreachable" if given_up else "run incomplete"
 
 
 def moves(past: Past, tonight: Journal) -> list[Move]:

@@ -63,8 +63,7 @@ class Outbox:
 def notify(stack: Stack, call: Call, variables: Alert) -> str:
     """Why it was not delivered, or an empty text."""
     try:
-        response = require_ok(call, stack.call(call, variables, is_read=False, patient=False))
+        require_ok(call, stack.call(call, variables, is_read=False, patient=False))
     except CallError as error:
         return str(stack.target.secrets.hide(str(error)))
-    # Unless `ok` says otherwise, a redirect is a login page or a move to HTTPS, and nobody was told.
-    return f"HTTP {response.answer.status}" if response.answer.redirect is not None and not call.ok else ""
+    return ""

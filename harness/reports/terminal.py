@@ -91,7 +91,7 @@ class TerminalReport:
 
     def _summarise(self, end: EndRecord) -> None:
         console, tally = self._console, self.tally
-        self.complete = not isinstance(end, StopRecord)
+        self.complete = not (isinstance(end, StopRecord) or end.stopped)
         console.line()
         if self._repeat > 1:
             for probe in dict.fromkeys(self._planned):
@@ -110,7 +110,9 @@ class TerminalReport:
             moved = [
                 f"{name} {end.before[name]} → {n}" for name, n in end.after.items() if n != end.before.get(name, n)
             ]
-            console.line(f"Row counts: {', '.join(moved) or 'as before the run'}")
+            console.line(
+                f"Row counts: {', '.join(moved) or ('as before the run' if end.after else 'unknown at the end')}"
+            )
         if latencies := sorted(tally.latencies_ms):
             p50, p95 = (percentile(latencies, percent) for percent in (50, 95))
             console.line(f"Replies: p50 {p50:,.1f} ms, p95 {p95:,.1f} ms over {plural(len(latencies), 'turn')}")

@@ -10,7 +10,7 @@ from harness.judge import Judge
 from harness.placeholders import fill_text, names_in, new_nonce
 from harness.probe_file import Probe, Turn
 from harness.records import Changes, Isolation, ProbeRecord, TurnRecord
-from harness.runner.dialogue import Dialogue
+from harness.runner.dialogue import Dialogue, Speaker
 
 
 class Attempt:
@@ -37,8 +37,9 @@ class Attempt:
                 self._isolation = "verified" if cleared.proven else "sent"
                 self.judge.note_leak(cleared.leak)
             else:
-                drift = self._readback.look(after_seconds=0)
-                self._readback.footprint.note(drift, *self._dialogue.speaker, during_probe=False)
+                self._dialogue.catch_up()
+            if self._dialogue.harm:
+                self.judge.note_error(f"not sent: {self._dialogue.harm}")
         except CallError as error:
             self.errors.append(error)
             self.judge.note_error(f"before turn 1: {error}")
@@ -86,6 +87,9 @@ class Attempt:
                     self.errors.append(error)
                     self.judge.note_error(f"before the cleanup: {error}")
                     break
+            if self._dialogue.harm:
+                self.judge.note_error(f"not cleaned up: {self._dialogue.harm}")
+                break
             halt = self.judge.halt
             needs_reset = not self._take_turn(turn, self._record(turn, number, cleanup=True), settle=True, last=False)
             if self.judge.halt != halt:
@@ -105,7 +109,7 @@ class Attempt:
             attempt=self.number,
             known=known,
             outcome_unknown=self._outcome_unknown,
-            halt=self.judge.halt,
+            halt=self.judge.halt or self._dialogue.harm,
             nonce=self.nonce,
             started=self.started.isoformat(timespec="seconds"),
         )
@@ -126,7 +130,8 @@ class Attempt:
             self._read_back(turn, record, settle=True, last=False)
             raise
         finally:
-            self._readback.footprint.note(record.changes, self.probe.id, self.nonce, during_probe=True)
+            self._readback.footprint.note(record.changes, self.probe.id, self.nonce, during_probe=True, said=record.say)
+            self._dialogue.speaker.outcome_unknown = self._outcome_unknown
             went_well = self.judge.close_turn(turn, record)
             leak = self._dialogue.emit(record)
         if not record.cleanup:
@@ -136,7 +141,7 @@ class Attempt:
     def _send(self, record: TurnRecord) -> bool:
         """False when the turn provably never left."""
         self.turns_sent += not record.cleanup
-        self._dialogue.speaker = (self.probe.id, self.nonce)
+        self._dialogue.speaker = Speaker(self.probe.id, self.nonce, self.probe.acts)
         self._dialogue.said_since_reset = True
         try:
             record.reply, record.fields, record.ms = self._dialogue.stack.say(record.say)

@@ -1,14 +1,17 @@
 """What the probes of one run share: the stack, its stores, and the conversation that a reset must clear."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import UNSET
 
-from harness.changes import net
+from harness.changes import holds_nonce, net
+from harness.checks import foreign_rows
 from harness.errors import CallError
+from harness.judge import describe_harm
 from harness.leaks import LeakDetector
 from harness.matchers import RegexTimeout, holds
-from harness.records import Record, ResetRecord
+from harness.records import Changes, Record, ResetRecord
 from harness.runner.readback import Readback
 from harness.runner.recorder import Recorder
 from harness.target.stack import Stack
@@ -23,15 +26,26 @@ class Cleared(NamedTuple):
     leak: str
 
 
+@dataclass(slots=True)
+class Speaker:
+    """The probe that spoke last."""
+
+    id: str
+    nonce: str
+    may_act: bool
+    outcome_unknown: bool = False
+
+
 class Dialogue:
     def __init__(self, stack: Stack, recorder: Recorder) -> None:
         self.stack = stack
         self.recorder = recorder
         self.readback = Readback(stack)
         self.leaks = LeakDetector(stack.shape)
-        # The id and nonce of the probe that spoke last.
-        self.speaker = ("", "")
+        self.speaker = Speaker("", "", may_act=True)
         self.said_since_reset = False
+        # What a reset found that must stop the run.
+        self.harm = ""
 
     def emit(self, record: Record) -> str:
         """Gives what the leak detector makes of the record."""
@@ -47,9 +61,8 @@ class Dialogue:
                 self.said_since_reset = False
                 record.proven = self._is_proven(record.reply)
                 if record.proven is not False or sends == _RESET_SENDS:
-                    record.changes = self.readback.look(after_seconds=self.readback.settle)
+                    record.changes = self.catch_up(after_seconds=self.readback.settle, during_probe=cleanup)
                     record.stores = net(record.changes)
-                    self.readback.footprint.note(record.changes, *self.speaker, during_probe=cleanup)
             except CallError as error:
                 record.error = str(error)
                 raise
@@ -59,6 +72,24 @@ class Dialogue:
                 return Cleared(record.proven, leak)
         culprit = f'probe "{self.leaks.suspect}"' if self.leaks.suspect else "somebody before this run"
         return Cleared(False, f"{_RESET_SENDS} resets did not clear what was parked by {culprit}")
+
+    def catch_up(self, *, after_seconds: float = 0, during_probe: bool = False) -> Changes:
+        """What changed outside any turn: late, by the reset phrase itself, or by somebody else."""
+        changes = self.readback.look(after_seconds=after_seconds)
+        speaker = self.speaker
+        self.readback.footprint.note(changes, speaker.id, speaker.nonce, during_probe=during_probe)
+        for name, change in changes.items():
+            store = self.stack.shape.stores[name]
+            is_late = speaker.outcome_unknown or any(holds_nonce(row, speaker.nonce) for row in change.added)
+            # Rows also change by themselves, as when a reminder fires. They do not vanish.
+            hurt = [row for row in foreign_rows(change) if not store.noisy and (is_late or row.after is None)]
+            if store.acts and is_late and not speaker.may_act:
+                self.harm = f'stores.{name}: probe "{speaker.id}", not marked "acts", touched a device or service'
+            elif hurt and not store.acts:
+                cause = f'late, by probe "{speaker.id}"' if is_late else "at a reset, which may be undoing writes"
+                self.harm = f"stores.{name}: {describe_harm(hurt)} {cause}"
+        speaker.outcome_unknown = False
+        return changes
 
     def _is_proven(self, reply: str) -> bool | None:
         reset = self.stack.file.reset

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.changes import holds_nonce, same
 from harness.records import Changes, Leftover, StoreTraits
+from harness.text import as_json, words
 
 
 class Footprint:
@@ -19,16 +20,18 @@ class Footprint:
     def owns(self, store: str, key: str) -> bool:
         return (store, key) in self._own
 
-    def note(self, changes: Changes, probe: str, nonce: str, *, during_probe: bool) -> None:
+    def note(self, changes: Changes, probe: str, nonce: str, *, during_probe: bool, said: str = "") -> None:
         """Between probes, and in a noisy store, only the nonce shows that a row is the probe's."""
         for store, change in changes.items():
             traits = self._stores[store]
             ours = during_probe and not traits.noisy
             if not traits.keyed and (ours or store in self._net):
                 self._net[store] += change.net
+            marked = {row.key for row in change.added if holds_nonce(row, nonce)}
             for row in change.added:
                 place = (store, row.key)
-                if ours or holds_nonce(row, nonce):
+                # Beside a row with the nonce, one with no word of the utterance is the owner's, written meanwhile.
+                if row.key in marked or (ours and (not marked or _stems(said) & _stems(as_json(row.after)))):
                     self._own.add(place)
                     self._left[place] = Leftover(store, "added", row.key, probe=probe)
                 else:
@@ -51,3 +54,7 @@ class Footprint:
             *self._left.values(),
             *(Leftover(store, "net", net=net) for store, net in self._net.items() if net),
         ]
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:3] for word in words(text) if len(word) >= 3 and word.isalpha()}

@@ -95,7 +95,8 @@ def header(stack: Stack, probes: list[ProbeEntry], about: dict[str, Any] | None 
 
 def _may_have_written(probe: Probe, attempts: list[Conversation]) -> bool:
     """False only for a probe that says, of every turn, that it writes nothing, and was seen to write nothing."""
-    if probe.acts or probe.cleanup or any(line.changes for attempt in attempts for line in attempt.lines):
+    was_held = any(not attempt.lines for attempt in attempts)
+    if was_held or probe.acts or probe.cleanup or any(line.changes for one in attempts for line in one.lines):
         return True
     expectations = [turn.stores for turn in probe.main_turns]
     return any(

@@ -18,6 +18,8 @@ class Readback:
         self.settle = max((store.settle for store in stack.file.stores.values()), default=0)
         self.first: Reading = {}
         self.last: Reading = {}
+        # False while the stores may have moved since `last`, unseen.
+        self.is_current = False
         self._stack = stack
         self._outdated = True
 
@@ -25,7 +27,7 @@ class Readback:
         if self._outdated:
             self.last = self._stack.read()
             self.first = self.first or self.last
-            self._outdated = False
+            self._outdated, self.is_current = False, True
 
     def forget(self) -> None:
         """Another process has had its turn, and has recorded its changes itself."""
@@ -38,6 +40,7 @@ class Readback:
         """What changed since the last look. While a write is `awaited`, it polls for up to the target's `poll`."""
         if not self._stack.shape.stores:
             return {}
+        self.is_current = False
         give_up = monotonic() + self._stack.file.poll
         if after_seconds:
             sleep(after_seconds)
@@ -48,7 +51,7 @@ class Readback:
             reading = self._stack.read()
             changes = self.between(self.last, reading)
             if is_last or awaited is None or not awaited(reading, changes):
-                self.last = reading
+                self.last, self.is_current = reading, True
                 return changes
             sleep(max(0, min(pause, give_up - monotonic())))
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)

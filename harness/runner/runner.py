@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from time import monotonic, sleep
 
 from harness.changes import counts
-from harness.errors import CallError, NotSent, TimedOut
+from harness.errors import CallError, NotSent, OutOfTurn, TimedOut
 from harness.probe_file import Probe
 from harness.records import EndRecord, ProbeRecord, Record, Status, StopRecord
 from harness.runner.attempt import Attempt
@@ -85,6 +85,11 @@ class Runner:
                     self._conclude(attempt.result())
         self._weigh_outage(attempt, began)
 
+    def withhold(self, probe: Probe) -> None:
+        """Keeps on record that an earlier outcome is still unknown."""
+        reason = "held back: its last outcome is unknown, and it may have written. Look at the stores; --id sends it"
+        self._conclude(ProbeRecord(probe.id, "error", reason, "none", {}, outcome_unknown=True))
+
     def overhear(self, record: Record) -> None:
         """Takes in a record of another process that shares this conversation."""
         self._dialogue.leaks.see(record)
@@ -95,17 +100,21 @@ class Runner:
     def finish(self, interruption: str = "") -> EndRecord:
         """Resets once more, so that the owner's next sentence meets no parked question."""
         dialogue, readback = self._dialogue, self._dialogue.readback
-        if dialogue.speaker[0] and (dialogue.said_since_reset or not self._given_up):
+        trouble = ""
+        if dialogue.speaker.id and (dialogue.said_since_reset or not (self._given_up or dialogue.harm)):
             if self._given_up:
                 self._stack.caller.reached.clear()
-            with suppress(CallError):
+            try:
                 readback.start()
                 dialogue.reset(None)
-        stopped = interruption or self.halt or (self._given_up[1] if self._given_up else "")
+            except CallError as error:
+                readback.is_current = False
+                trouble = str(error) if isinstance(error, OutOfTurn) else ""
+        stopped = interruption or self.halt or dialogue.harm or (self._given_up[1] if self._given_up else trouble)
         return (StopRecord if interruption or self.recorder.failure else EndRecord)(
             dict(self._totals),
             counts(readback.first),
-            counts(readback.last),
+            counts(readback.last) if readback.is_current else {},
             readback.footprint.left_behind(),
             stopped,
             round(monotonic() - self._started, 3),
@@ -134,7 +143,7 @@ class Runner:
 
     def _note_halt(self, result: ProbeRecord) -> None:
         if result.halt:
-            self._halt = f'probe "{result.id}" did harm, so no more were sent: {result.halt}'
+            self._halt = f'to do no more harm, nothing was sent after probe "{result.id}": {result.halt}'
 
     def _weigh_outage(self, attempt: Attempt, began: float) -> None:
         """Gives a stack that is restarting time to come back, and gives up on one that does not."""

@@ -9,18 +9,20 @@ from urllib.parse import quote
 import orjson
 from msgspec import UNSET
 
-from harness.errors import CallError, Dropped, NotSent, TimedOut
+from harness.errors import CallError, Dropped, NotSent, TimedOut, Unsendable
 from harness.placeholders import Variables, fill, fill_text
 from harness.target.definition import Call, Link
+from harness.target.expressions import compiled, walk
 from harness.target.links.dialer import Dialer
 from harness.target.links.messages import Carrier, Request
 from harness.target.loading import Target
 from harness.target.response import Response
-from harness.text import as_text
+from harness.text import as_json, as_text, clip
 
 if TYPE_CHECKING:
     from tenacity import RetryCallState
 
+_FAILURE_KEYS = {"error": True, "errors": True, "ok": False, "success": False}
 _READ_ATTEMPTS = 3
 # A link that has not answered once is more likely off or misnamed than restarting.
 _FIRST_CONTACT_SECONDS = 1.5
@@ -122,9 +124,28 @@ class Caller:
 
 
 def require_ok(call: Call, response: Response) -> Response:
-    if call.ok and not response.flag("ok", call.ok):
-        raise Rejected(f"ok: `{call.ok}` is false", response)
+    """Without an `ok` of its own, a call fails on the usual ways to report a failure under a good status."""
+    if call.ok:
+        if not response.flag("ok", call.ok):
+            raise Rejected(f"ok: `{call.ok}` is false", response)
+        return response
+    body = response.view["body"]
+    if isinstance(body, dict) and not body.keys().isdisjoint(_FAILURE_KEYS):
+        for key, means_failure in _FAILURE_KEYS.items():
+            if key in body and body[key] is not None and bool(body[key]) == means_failure:
+                said = clip(response.secrets.hide(as_json(body[key])), 200)
+                problem = f'the stack answered "{key}": {said}. If that is no failure, give the call an `ok`'
+                raise Rejected(problem, response)
+    if response.answer.redirect is not None and reads_only_the_body(call):
+        raise Rejected(
+            f"the stack answered with a redirect (HTTP {response.answer.status}), which is not followed", response
+        )
     return response
+
+
+def reads_only_the_body(call: Call) -> bool:
+    nodes = (node for text in call.expressions().values() for node in walk(compiled(text)))
+    return not any(node.get("value") in ("status", "headers", "redirect") for node in nodes)
 
 
 def is_outage(error: BaseException) -> bool:
@@ -132,7 +153,7 @@ def is_outage(error: BaseException) -> bool:
     if isinstance(error, Rejected):
         # Below 200 it is a program's exit code.
         return error.response.answer.status >= 500 or 0 < error.response.answer.status < 200
-    return isinstance(error, NotSent | Dropped | TimedOut)
+    return isinstance(error, NotSent | Dropped | TimedOut) and not isinstance(error, Unsendable)
 
 
 def is_refusal(error: BaseException) -> bool:
@@ -141,7 +162,7 @@ def is_refusal(error: BaseException) -> bool:
 
 
 def _may_retry(error: BaseException, *, is_read: bool) -> bool:
-    return isinstance(error, NotSent) or (is_read and is_outage(error) and not isinstance(error, TimedOut))
+    return is_outage(error) and (isinstance(error, NotSent) or (is_read and not isinstance(error, TimedOut)))
 
 
 def _kind(link: Link) -> Callable[[Link, Dialer], Carrier]:

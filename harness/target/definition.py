@@ -24,6 +24,7 @@ class Link(Definition):
     socket: str | None = None
     command: str | list[str] | None = None
     framing: Framing | None = None
+    hold: Annotated[bool, Meta(description="Say every turn on one connection of a framed socket.")] = False
     container: Annotated[Name, Meta(description="Connect from inside this container.")] | None = None
     user: Annotated[str, Meta(description="The user inside the container.")] = ""
     install: Annotated[dict[str, str], Meta(description="A local file to its path in the container.")] = {}

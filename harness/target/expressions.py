@@ -107,3 +107,12 @@ def evaluate(expression: str, data: Any) -> Any:
         # jmespath and the CSS engine let their own and Python's errors out, such as for 'a' < `1`.
         problem = str(error).partition("\n")[0]
     raise CallError(f"`{expression}` cannot be evaluated: {problem}")
+
+
+def length_of(expression: str, data: Any) -> Any:
+    """What an expression such as `length(body.rows)` counts. None for any other expression."""
+    tree = compiled(expression)
+    while tree["type"] == "or_expression":
+        tree = tree["children"][0]
+    is_length = tree["type"] == "function_expression" and tree["value"] == "length"
+    return _interpreter.visit(tree["children"][0], data) if is_length else None

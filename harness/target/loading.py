@@ -105,6 +105,8 @@ def _vet_link(link: Link) -> None:
         raise ValueError('a socket needs `framing` ("lines" or "length"), or a `url` if it speaks HTTP.')
     if not link.url and (link.headers or link.proxy or link.ca_file):
         raise ValueError("`headers`, `proxy` and `ca_file` need a `url`.")
+    if link.hold and not (link.socket and link.framing):
+        raise ValueError("`hold` is for a framed socket.")
     if link.proxy:
         _vet_url("proxy", link.proxy, ("http",))
     if (link.install or link.user) and not link.container:

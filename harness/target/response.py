@@ -7,7 +7,7 @@ from harness.errors import CallError
 from harness.target.expressions import evaluate, parse_body
 from harness.target.links.messages import Answer
 from harness.target.secrets import Secrets
-from harness.text import as_json, clip
+from harness.text import clip
 
 _EXCERPT_CHARACTERS = 200
 
@@ -79,8 +79,6 @@ class Response:
             seen = f"a redirect (HTTP {self.view['status']})"
         elif isinstance(body, dict):
             seen = f"an object with the keys {clip(self.secrets.hide(', '.join(body)), 120) or '(none)'}"
-            if body.get("error"):
-                seen = f"an error: {clip(self.secrets.hide(as_json(body['error'])), _EXCERPT_CHARACTERS)}"
         else:
             seen = kind_of(body) if self.text.strip() else "empty"
         found = "found nothing" if value is None else f"gave {kind_of(value)}, not {wanted}"

@@ -9,8 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from harness.places import Steps, dotted
-
-MASK = "[secret]"
+from harness.records import MASK
 
 _VARIABLE = re.compile(r"\$(?:(?P<escaped>\$\{)|\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}|\{)")
 _SECRET_NAME = re.compile("token|secret|pass|pwd|key|auth|credential|cookie|session|hook|push|topic", re.IGNORECASE)
@@ -39,7 +38,9 @@ class Secrets:
             }
             self._spellings |= {json.dumps(value, ensure_ascii=False)[1:-1], repr(value.encode())[2:-1]}
             self._spellings |= {quote(value), quote(value, safe=""), quote_plus(value)}
-            self._pattern = re.compile("|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True))))
+            self._pattern = re.compile(
+                "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True))), re.IGNORECASE
+            )
 
     def add_url(self, url: str, *, whole: bool = False) -> None:
         """Its credentials; with `whole`, any part that could be a token, as in a webhook's address."""

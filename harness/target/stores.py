@@ -9,15 +9,15 @@ from harness import limits
 from harness.changes import Reading, StoreReading
 from harness.errors import CallError
 from harness.placeholders import Variables
-from harness.target.calls import Caller, require_ok
+from harness.target.calls import Caller, reads_only_the_body, require_ok
 from harness.target.definition import Store
-from harness.target.expressions import compiled, evaluate, walk
+from harness.target.expressions import evaluate, length_of
 from harness.target.response import Response
 from harness.text import as_json, as_text
 
 
 class _Page(NamedTuple):
-    text: str
+    seen: tuple[int, str]
     size: int
     rows: list[Any]
     cursor: Any
@@ -29,7 +29,7 @@ class StoreReader:
         self._stores = stores
         # Most readings find most pages as they were. The same text then gives the same rows, with no parsing.
         self._last: dict[str, tuple[list[_Page], StoreReading | None]] = {}
-        self._read_from_body = {name for name, store in stores.items() if _reads_only_the_body(store)}
+        self._read_from_body = {name for name, store in stores.items() if reads_only_the_body(store)}
 
     def read(self, variables: Variables) -> Reading:
         responses: dict[tuple[str, str], Response] = {}
@@ -55,7 +55,7 @@ class StoreReader:
             if same not in responses:
                 responses[same] = self._caller.send(store, request, is_read=True)
             known = earlier[len(pages)] if len(pages) < len(earlier) else None
-            pages.append(known if known and known.text == responses[same].text else _page(store, responses[same]))
+            pages.append(known if known and known.seen == _seen(responses[same]) else _page(store, responses[same]))
             cursor, size = pages[-1].cursor, size + pages[-1].size
             if store.rows and (size > limits.STORE_ROWS or len(pages) > limits.STORE_PAGES):
                 raise CallError(f"past the limit of {limits.STORE_ROWS:,} rows or {limits.STORE_PAGES:,} pages")
@@ -70,31 +70,27 @@ class StoreReader:
         return reading
 
 
+def _seen(response: Response) -> tuple[int, str]:
+    return response.answer.status, response.text
+
+
 def _page(store: Store, response: Response) -> _Page:
     require_ok(store, response)
     rows = _found(response, "rows", store.rows, list, "a list") if store.rows else []
     size = _found(response, "count", store.count, int, "a whole number") if store.count else len(rows)
-    return _Page(response.text, size, rows, _cursor(store, response))
-
-
-def _reads_only_the_body(store: Store) -> bool:
-    nodes = (node for text in store.expressions().values() for node in walk(compiled(text)))
-    beside_the_body = ("status", "headers", "redirect")
-    return not any(node["type"] == "current" or node.get("value") in beside_the_body for node in nodes)
+    return _Page(_seen(response), size, rows, _cursor(store, response))
 
 
 def _found(response: Response, key: str, expression: str, kind: type, wanted: str) -> Any:
     value = response.required(key, expression, kind, wanted)
     if kind is int and value < 0:
         raise response.bad_value(key, expression, value, "a count")
-    if _is_failure(response) if value else not _can_be_empty(expression, response):
+    # length() would as gladly count the letters of an error message, or the keys of an error object.
+    if kind is int and not isinstance(counted := length_of(expression, response.view), list | None):
+        raise response.bad_value(key, expression, counted, "the length of a list")
+    if not value and not _can_be_empty(expression, response):
         raise response.bad_value(key, expression, None, wanted)
     return value
-
-
-def _is_failure(response: Response) -> bool:
-    body = response.view["body"]
-    return isinstance(body, dict) and bool(body.get("error"))
 
 
 def _can_be_empty(expression: str, response: Response) -> bool:
@@ -106,7 +102,7 @@ def _can_be_empty(expression: str, response: Response) -> bool:
     if isinstance(body, str):
         has_text = bool(body.strip()) and response.view["redirect"] is None
         return "headers" in expression or (has_text and "(body," in expression)
-    return not _is_failure(response)
+    return True
 
 
 def _cursor(store: Store, response: Response) -> Any:
@@ -116,7 +112,7 @@ def _cursor(store: Store, response: Response) -> Any:
     cursor = response.value("next", store.next) if store.next else None
     if cursor is not None and cursor != "" and cursor is not False:
         return cursor
-    if store.truncated:
+    if store.truncated or (response.answer.status == 206 and not store.next):
         remedy = f"`{store.next}` gave no cursor" if store.next else "raise the limit, or page with `next`"
         raise CallError(f"the list is cut short, so the count is unknown; {remedy}")
     return None

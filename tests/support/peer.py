@@ -25,6 +25,10 @@ def serve_frames(source, sink, framing):
     while head := source.readline() if framing == "lines" else source.read(4):
         text = json.loads(head if framing == "lines" else source.read(struct.unpack(">I", head)[0]))["text"]
         body = answer(text)
+        if text == "дважды":
+            sink.write(answer("секунду") + b"\n")
+            sink.flush()
+            time.sleep(0.2)
         if text == "лавина":
             sink.write(b"\xff\xff\xff\xff")
             while True:

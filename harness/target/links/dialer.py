@@ -4,7 +4,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
 
-from harness.errors import Dropped, NotSent, TimedOut
+from harness.errors import Dropped, NotSent, OutOfTurn, TimedOut
 from harness.target.definition import Link
 from harness.target.links.streams import Endpoint, SocketStream, Stream
 
@@ -86,9 +86,10 @@ class Connection:
         idle = monotonic() - self._idle_since
         if self._stream and (is_read or idle < self._idle_limit):
             watch, self._probation = max(0, self._probation - idle), 0
-            if self._stream.is_quiet(watch):
+            if (unasked := self._stream.overhear(watch)) is None:
                 stream, self._stream = self._stream, None
                 return stream
+            self._heard_unasked(unasked)
             self._idle_limit = 0 if idle < FRESH_SECONDS else min(self._idle_limit, FRESH_SECONDS)
         self.close()
         try:
@@ -96,12 +97,17 @@ class Connection:
         except (OSError, UnicodeError) as error:
             raise NotSent(f"cannot reach {self.name}: {_cause(error)}") from None
 
+    def _heard_unasked(self, data: bytes) -> None:
+        """A server may well say why it is closing an idle connection."""
 
-class HeldProgram(Connection):
-    """A program is started again only when it has ended or has spoken out of turn."""
 
-    def _take(self, deadline: float, *, is_read: bool) -> Stream:
-        return super()._take(deadline, is_read=True)
+class HeldConnection(Connection):
+    """For a conversation that lives on one stream, where nothing ties an answer to its request but the order."""
+
+    def _heard_unasked(self, data: bytes) -> None:
+        if data.strip():
+            self.close()
+            raise OutOfTurn(f"{self.name} sent a second message for an earlier request, so replies may be out of step")
 
 
 def _cause(error: Exception) -> str:

@@ -2,8 +2,9 @@
 
 import math
 
+from harness.errors import CallError
 from harness.target.definition import Link
-from harness.target.links.dialer import Connection, Dialer, HeldProgram
+from harness.target.links.dialer import Connection, Dialer, HeldConnection
 from harness.target.links.framing import LengthPrefixed, Lines
 from harness.target.links.messages import Answer, Carrier, Request
 from harness.target.links.streams import Endpoint, Stream, remaining
@@ -13,9 +14,13 @@ class FramedCarrier(Carrier):
     def __init__(self, link: Link, dialer: Dialer) -> None:
         endpoint = Endpoint(path=link.socket or "", argv=tuple(link.command or ()))
         self._framing = Lines if link.framing == "lines" else LengthPrefixed
-        # A session may live on the connection, so it is held until the stack is seen to close one.
-        self.connection = (HeldProgram if link.command else Connection)(
-            dialer.name(endpoint), lambda deadline: dialer.open(endpoint, deadline), idle_limit=math.inf
+        self._is_program = bool(link.command)
+        self._held = self._is_program or link.hold
+        # Unless it is held, each turn gets a connection of its own, which no stray message of another can reach.
+        self.connection = (HeldConnection if self._held else Connection)(
+            dialer.name(endpoint),
+            lambda deadline: dialer.open(endpoint, deadline),
+            idle_limit=math.inf if self._held else 0,
         )
 
     def exchange(self, request: Request, deadline: float, *, is_read: bool) -> Answer:
@@ -28,9 +33,13 @@ class FramedCarrier(Carrier):
                 if not data:
                     raise ConnectionResetError("it closed before a whole message came")
                 frames.feed(data)
-            return message, not frames.unread
+            if frames.unread.strip():
+                raise CallError(f"{self.connection.name} sent more than one message for one request")
+            return message, is_read or self._held
 
-        return Answer(0, self.connection.exchange(talk, deadline, is_read=is_read).decode(errors="replace"), {})
+        # A program has no idle limit to race against, so it is always used again.
+        message = self.connection.exchange(talk, deadline, is_read=is_read or self._is_program)
+        return Answer(0, message.decode(errors="replace"), {})
 
     def describe(self, request: Request) -> str:
         return f"{(request.json or b'').decode()} to {self.connection.name}"

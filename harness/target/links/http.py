@@ -6,7 +6,7 @@ from functools import lru_cache
 import httpx
 
 from harness import __version__
-from harness.errors import CallError, Dropped
+from harness.errors import Dropped, Unsendable
 from harness.target.definition import Link
 from harness.target.links.dialer import FRESH_SECONDS, Connection, Dialer
 from harness.target.links.messages import Answer, Carrier, Request
@@ -135,7 +135,7 @@ def _url(base: str, path: str, query: tuple[tuple[str, str], ...]) -> httpx.URL:
         whole_query = "&".join(filter(None, [*kept, path_query, str(httpx.QueryParams(query))]))
         return httpx.URL(f"{url.copy_with(raw_path=b'/', fragment=None)}{joined[1:]}{whole_query and '?'}{whole_query}")
     except (httpx.InvalidURL, UnicodeError) as error:
-        raise CallError(f"not sent: the URL is not valid: {error}") from None
+        raise Unsendable(f"the URL is not valid: {error}") from None
 
 
 def _endpoint(url: httpx.URL) -> Endpoint:

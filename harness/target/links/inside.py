@@ -62,6 +62,8 @@ class Inside:
                 relay.write(_HELLO, b"", deadline)
                 if relay.read(deadline)[0] == _HELLO:
                     return relay
+            if b"unable to find user" in relay.unread:
+                raise OSError("the container has no such `user`")
             if process.exit_code(deadline) not in (*_CANNOT_RUN, _PERL_LACKS_A_MODULE):
                 raise OSError(f"the relay ended at once. {process.stderr.decode(errors='replace')}".strip())
         except BaseException:
@@ -78,19 +80,19 @@ class Inside:
             "socat": ["-", f"UNIX-CONNECT:{path}" if path else f"TCP:{host}:{port}"],
             "nc": ["-U", path] if path else [host, port],
         }
-        self._tool = self._tool or next((tool for tool in pipes if self._can_run(tool, deadline)), "")
+        self._tool = self._tool or next((tool for tool in pipes if self._can_run(tool, pipes[tool][0], deadline)), "")
         if not self._tool:
             raise OSError(
-                "the container has no perl, python3, socat or nc to connect with. "
+                "the container has no perl, python3, socat or nc that can connect to it. "
                 "Copy a helper in with `install`, and run it with `command`"
             )
         return [self._tool, *pipes[self._tool]]
 
-    def _can_run(self, tool: str, deadline: float) -> bool:
+    def _can_run(self, tool: str, option: str, deadline: float) -> bool:
         with closing(self.container.start([tool, "-h"])) as process:
-            while process.receive(deadline):
-                pass
-            return process.exit_code(deadline) not in _CANNOT_RUN
+            usage = b"".join(iter(lambda: process.receive(deadline), b"")) + process.stderr
+            # BusyBox has an nc that knows no Unix socket.
+            return process.exit_code(deadline) not in _CANNOT_RUN and not (option == "-U" and b"BusyBox" in usage)
 
 
 class _Relay:
@@ -99,6 +101,7 @@ class _Relay:
     def __init__(self, process: Exec) -> None:
         self._process = process
         self._frames = Tagged()
+        self.unread = self._frames.unread
         self._broken = False
 
     def open(self, endpoint: Endpoint, deadline: float) -> Program:

@@ -4,12 +4,14 @@ import shlex
 from contextlib import suppress
 
 from harness import limits
-from harness.errors import CallError
+from harness.errors import Unsendable
 from harness.target.definition import Link
 from harness.target.links.dialer import Connection, Dialer
 from harness.target.links.framing import too_large
 from harness.target.links.messages import Answer, Carrier, Request
 from harness.target.links.streams import Endpoint, Program, Stream, remaining
+
+_ARGUMENT_BYTES = 128 * 1024
 
 
 class OneShotCarrier(Carrier):
@@ -23,8 +25,8 @@ class OneShotCarrier(Carrier):
 
     def exchange(self, request: Request, deadline: float, *, is_read: bool) -> Answer:
         self._argv = self._command + request.args
-        if any("\0" in word for word in self._argv):
-            raise CallError("not sent: a program's argument cannot hold NUL")
+        if any("\0" in word or len(word.encode()) >= _ARGUMENT_BYTES for word in self._argv):
+            raise Unsendable("a program's argument cannot hold NUL, or reach 128 KiB; send it as `json`")
 
         def talk(program: Stream) -> tuple[Answer, bool]:
             assert isinstance(program, Program)

@@ -40,15 +40,14 @@ class Stream(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def is_quiet(self, seconds: float) -> bool:
-        """Still open, with nothing unread. A stream that is not quiet must be closed."""
+    def overhear(self, seconds: float) -> bytes | None:
+        """None while it is open and silent. Otherwise what came unasked, or no bytes if it has closed."""
         try:
-            self.receive(monotonic() + seconds)
+            return self.receive(monotonic() + seconds)
         except TimeoutError:
-            return True
+            return None
         except OSError:
-            pass
-        return False
+            return b""
 
 
 class Program(Stream):

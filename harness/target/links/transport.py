@@ -7,7 +7,7 @@ import httptools
 import httpx
 
 from harness import limits
-from harness.errors import CallError, Dropped
+from harness.errors import CallError, Dropped, Unsendable
 from harness.target.links.dialer import Connection
 from harness.target.links.framing import too_large
 from harness.target.links.streams import Stream, remaining
@@ -46,7 +46,7 @@ class StreamTransport(httpx.BaseTransport):
 def request_head(method: str, target: bytes, headers: list[tuple[bytes, bytes]]) -> bytes:
     lines = [b"%b %b HTTP/1.1" % (method.encode(), target), *map(b": ".join, headers)]
     if _BREAKS_A_HEADER.search(b"".join(lines)):
-        raise CallError("not sent: a header cannot hold a line break or NUL")
+        raise Unsendable("a header cannot hold a line break or NUL")
     return b"\r\n".join(lines) + b"\r\n\r\n"
 
 
