@@ -179,7 +179,7 @@ def read_journal(path: Path) -> Journal:
         raise UsageError(f'{path}: line 1: "started" is not an ISO 8601 time.') from None
     for record in records:
         if conversation := gatherer.add(record):
-            journal.conversations.append(conversation)
+            journal.conversations.append(_as_checked(conversation))
         elif isinstance(record, CaseRecord):
             journal.cases.append(record)
         elif isinstance(record, EndRecord):
@@ -190,6 +190,14 @@ def read_journal(path: Path) -> Journal:
             raise UsageError(f"{path}: holds more than one run. Give each journal as a file of its own.")
     journal.conversations.extend(gatherer.cut_off())
     return journal
+
+
+def _as_checked(attempt: Conversation) -> Conversation:
+    """A failed check outweighs a status of `pass`, which a damaged or edited journal may hold beside it."""
+    checks = [check for line in attempt.lines if isinstance(line, TurnRecord) for check in line.checks]
+    if attempt.result.status == "pass" and not all(check.ok for check in (*checks, *attempt.result.checks)):
+        attempt.result.status = "fail"
+    return attempt
 
 
 def read_records(path: Path) -> Iterator[Record]:

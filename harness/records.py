@@ -112,8 +112,6 @@ class RunRecord(Line, tag="run"):
     repeat: int = 1
     seed: int | None = None
     no_reset: bool = False
-    # Sent by xdist workers, whose records arrive only when a probe ends.
-    distributed: bool = False
     defects: list[str] = []
     # The journal's name, and the `id` of its run.
     rerun_of: dict[str, str] = {}

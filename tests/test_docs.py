@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -22,7 +21,6 @@ def shell(script, folder):
 
 @pytest.mark.parametrize("page", ["docs/running.md", "docs/pytest.md"])
 def test_the_page_s_commands_run_in_order(tmp_path, page):
-    shutil.copy(ROOT / "probes/probes_field.json", tmp_path)
     result = shell("\n".join(blocks(page, "sh")), tmp_path)
     assert result.returncode == 0, result.stdout[-2000:] + result.stderr
     assert list((tmp_path / "out").glob("*.jsonl"))

@@ -106,6 +106,47 @@ def test_an_alert_that_failed_is_sent_the_next_night_and_hides_nothing(stack, ow
     assert (owner.titles(), len(owner.hook)) == (["1 newly failing"], 1)
 
 
+def test_a_probe_that_loses_its_consent_is_news_and_a_down_night_repeats_none(stack, owner):
+    write_json(stack.folder / "p.json", [PROBES[0], PROBES[1] | {"acts": True}])
+    night(stack, "--allow-acts")
+    night(stack)
+    stack.stop()
+    night(stack)
+    stack.start()
+    night(stack)
+    assert owner.titles() == ["1 could not be measured", "stack unreachable", "runs to its end again"]
+
+
+def test_harm_is_named_in_the_alert(stack, owner):
+    stack.add("notes", "хозяйская")
+    stack.reply = lambda text: (stack.stores.update(notes=[]), "хорошо")[1]
+    command("probes", *NIGHTLY, cwd=stack.folder)
+    assert owner.ntfy[0]["message"].startswith("Stopped for harm: one\n")
+    assert "1 fail, 1 not reached" in owner.ntfy[0]["message"]
+
+
+def test_a_night_from_the_future_or_a_damaged_outbox_hides_nothing(stack, owner):
+    night(stack)
+    [first] = journals(stack)
+    first.with_name("night-29990101.jsonl").write_text(
+        re.sub(r'"started":"\d{4}', '"started":"2999', first.read_text())
+    )
+    first.with_name("alerts.json").write_text("{bad")
+    assert "dated in the future" in night(stack, failing=["one"]).stderr
+    night(stack, failing=["one"])
+    assert owner.titles() == ["1 newly failing"]
+    assert first.with_name("alerts.damaged").read_text() == "{bad"
+
+
+def test_two_runs_in_one_folder_give_one_alert(stack, owner):
+    stack.reply = lambda text: (stack.over.wait(), "плохо" if text == "one" else "хорошо")[1]
+    with started("probes", *NIGHTLY, cwd=stack.folder) as first:
+        until(lambda: stack.turns)
+        stack.later(1, stack.over.set)
+        assert command("probes", *NIGHTLY, cwd=stack.folder).returncode == first.wait() == 1
+    assert owner.titles() == ["1 newly failing"]
+
+
 def test_a_long_alert_stays_a_message(stack, owner):
     write_json(stack.folder / "p.json", [probe(f"проба-номер-{n}", turn("раз", reply="нет")) for n in range(400)])
     night(stack, "--quiet")

@@ -1,10 +1,12 @@
 """The plugin, through the real pytest command."""
 
+import os
 import signal
 import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
@@ -140,6 +142,24 @@ def test_known(assistant):
 def test_light(assistant):
     assistant.say("свет")
 
+@pytest.fixture
+def verify(assistant):
+    yield
+    assert assistant.changes()["notes"].added
+
+def test_teardown(assistant, verify):
+    assert assistant.say("привет").text
+
+def test_bare(assistant):
+    assistant.say("привет")
+
+def test_slip(assistant):
+    assistant.say("привет", replay="хорошо")
+
+@pytest.mark.skip(reason="later")
+def test_skipped(assistant):
+    pass
+
 def test_not_live():
     raise AssertionError
 """
@@ -163,7 +183,12 @@ def test_the_fixture_writes_to_the_journal_too(stack, workers):
         "swallowed": ("error", "error"),
         "known": ("fail", "xfail"),
         "light": ("skipped", "skipped"),
+        "teardown": ("fail", "error"),
+        "bare": ("unchecked", "pass"),
+        "slip": ("error", "failure"),
+        "skipped": ("skipped", "skipped"),
     }
+    assert records(result.journal)[-1]["totals"] == Counter(found.values())
     said = next(index for index, text in enumerate(stack.heard) if text.endswith("{{x}}"))
     assert (stack.heard[said - 1], stack.heard[said + 1 : said + 3]) == ("отмена", ["отмена", "убери"])
     assert not {"да", "свет"} & set(stack.heard)
@@ -176,16 +201,28 @@ def test_a_project_s_own_assistant_fixture_is_left_alone(stack):
     assert run_pytest(stack, None, "-m", "not live").outcomes == {"test_own": "pass"}
 
 
-def test_sigterm_resets_and_leaves_an_incomplete_journal(stack):
-    stack.reply = lambda text: (stack.over.wait(), None)[1]
+def test_a_secret_stays_out_of_a_failed_assertion(stack):
+    stack.reply = lambda text: "typed-token"
+    stack.target(link='headers = { Authorization = "Bearer typed-token" }')
+    (stack.folder / "test_own.py").write_text("def test_echo(assistant): assert assistant.say('эхо').text == 'нет'")
+    result = run_pytest(stack, None, *LIVE)
+    output = result.stdout + result.journal.read_text() + (stack.folder / "j.xml").read_text()
+    assert (result.outcomes, "typed-token" in output) == ({"test_echo": "failure"}, False)
+
+
+@pytest.mark.parametrize("workers", ["0", "1"])
+@pytest.mark.parametrize("stop", ["Ctrl-C", "SIGTERM"])
+def test_a_signal_cleans_up_resets_and_keeps_the_probe_that_was_under_way(stack, workers, stop):
+    stack.reply = lambda text: (text == "привет" and stack.over.wait(), "хорошо")[1]
     stack.target(timeout=100)
-    write_json(stack.folder / "probes_week.json", [probe("a", HELLO), probe("b", HELLO)])
-    with started("pytest", *LIVE, cwd=stack.folder) as run:
+    write_json(stack.folder / "probes_week.json", [probe("a", HELLO, cleanup=["убери"]), probe("b", HELLO)])
+    with started("pytest", *LIVE, "-n", workers, cwd=stack.folder, start_new_session=True) as run:
         until(lambda: stack.turns)
-        run.send_signal(signal.SIGTERM)
+        os.killpg(run.pid, signal.SIGINT) if stop == "Ctrl-C" else run.terminate()
         assert run.wait(30) == 2
-    assert stack.heard == ["отмена", "привет", "отмена"]
+    assert stack.heard == ["отмена", "привет", "отмена", "убери", "отмена"]
     assert not read_journal(stack.folder / "j.jsonl").complete
+    assert records(stack.folder / "j.jsonl", "probe")[0]["outcome_unknown"]
 
 
 def counting(count):
@@ -233,7 +270,8 @@ def test_replicas_of_different_builds_are_not_mixed(stack, replica):
         one.target('[about]\nlink = "web"\npath = "/about"\nfields = { build = "body.build" }', name=name)
     result = run_pytest(stack, counting(8), "-n", "2", *LIVE, "--probe-target", "replica")
     assert result.returncode == 1
-    assert "runs another build" in result.journal.read_text()
+    assert "runs another build" in result.stdout
+    assert list(result.outcomes.values()).count("pass") == records(result.journal)[-1]["totals"]["pass"] < 8
 
 
 def test_a_remote_worker_on_loopback(stack):

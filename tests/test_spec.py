@@ -42,6 +42,12 @@ def clean(tmp_path_factory):
     return ledger(tmp_path_factory.mktemp("clean"))
 
 
+def test_the_document_s_own_status_line_changes_nothing(tmp_path, clean):
+    result = ledger(tmp_path, SPEC.replace("# Дом\n\n", "# Дом\nStatus: draft\n"))
+    assert result.data == clean.data
+    assert "spec.md:2: not counted" in result.stdout + result.stderr
+
+
 def test_capabilities_and_criteria(clean):
     assert [(each["id"], each["state"]) for each in clean.data["capabilities"]] == [
         ("напоминания", "live"),

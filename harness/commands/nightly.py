@@ -25,7 +25,7 @@ from harness.runner.plan import entries, header
 from harness.runner.runner import Runner
 from harness.runner.signals import stop_on_signals
 from harness.target.loading import SANDBOX, Target, choose_target
-from harness.target.lock import Busy, conversation_lock
+from harness.target.lock import Busy, conversation_lock, named_lock
 from harness.target.opening import open_target
 from harness.target.stack import Stack, require_chat
 from harness.text import one_line, plural
@@ -61,9 +61,11 @@ def main(args: argparse.Namespace) -> int:
     with open_target(path) as target, Stack(target) as stack:
         files, probes = vet(args, target, on_sandbox=path is None)
         nights = Nights(folder_of(args, target), target.name)
-        outbox = Outbox(nights.folder)
         report = TerminalReport(console, quiet=args.quiet)
-        with sandbox_notices(console, on_sandbox=path is None):
+        # Two runs in one folder would each announce the same news.
+        folder_lock = named_lock(str(nights.folder.resolve()), "folder of nights", target, args.wait_lock)
+        with folder_lock, sandbox_notices(console, on_sandbox=path is None):
+            outbox = Outbox(nights.folder, console.line)
             with open_journal(None, STEM, console, folder=nights.folder) as journal:
                 with _aside(console):
                     outbox.begin(journal.path.name)
@@ -72,9 +74,9 @@ def main(args: argparse.Namespace) -> int:
             code: int = report.tally.exit_code(complete=report.complete and not runner.recorder.failure)
             with _aside(console):
                 moved = morning.announce(stack, nights, outbox, journal.path, report.tally)
-                console.line()
-                console.line("Against the last night that measured each probe:")
-                show_moves(moved, console)
+                if report.tally.passes or report.tally.failures:
+                    console.line("\nAgainst the last night that measured each probe:")
+                    show_moves(moved, console)
             for line in morning.send(stack, outbox, report.tally, code):
                 console.line(one_line(line))
             _write_pages(args, nights, probes, console)

@@ -30,10 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--name", help="of the units; default: probes-TARGET")
     group.add_argument("--cron", action="store_true", help="print a cron line in place of the units")
     group.add_argument("--install", action="store_true", help="write the units, and print how to start them")
-    group.add_argument("--unit-dir", type=Path, metavar="FOLDER", help="for --install; default: your user units")
+    group.add_argument("--unit-dir", type=Path, metavar="FOLDER", help="install there, and not among your user units")
 
 
 def main(args: argparse.Namespace) -> int:
+    args.install = args.install or bool(args.unit_dir)
     if args.cron and args.install:
         raise UsageError("A cron line is only printed. Add it with `crontab -e`.")
     path = nightly.named_target(args)

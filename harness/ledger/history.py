@@ -5,10 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from harness.journal import Conversation, Journal
-from harness.records import Evidence, ProbeEntry, RunRecord, TurnRecord
+from harness.records import Evidence, ProbeEntry, RunRecord
 from harness.tally import worst
 
 Build = dict[tuple[str, ...], Any]
@@ -111,18 +109,9 @@ def _parts(about: dict[str, Any]) -> Build:
     return parts
 
 
-def _as_checked(attempt: Conversation) -> Conversation:
-    """A failed check outweighs a status of `pass`, which a damaged or edited journal may hold beside it."""
-    checks = [check for line in attempt.lines if isinstance(line, TurnRecord) for check in line.checks]
-    if attempt.result.status == "pass" and not all(check.ok for check in (*checks, *attempt.result.checks)):
-        return replace(attempt, result=msgspec.structs.replace(attempt.result, status="fail"))
-    return attempt
-
-
 def _result(entry: ProbeEntry, origin: Origin, attempts: list[Conversation], repeat: int) -> Result:
     if not attempts:
         return Result(entry, origin, "not-run", "was not reached before the run stopped")
-    attempts = list(map(_as_checked, attempts))
     deciding = worst(attempts)
     finding, detail = _FINDINGS[deciding.result.status]
     passes = sum(attempt.result.status == "pass" for attempt in attempts)

@@ -97,7 +97,10 @@ def _vet_outside(spec: Spec, body: list[Block], faults: Faults) -> None:
         if block.kind == "dod" or (block.kind == "item" and _ID.search(block.text)):
             faults.add(place, "criteria outside a capability. Put a level-3 heading (###) above them.")
             return
-        if state_in(block) is not None:
+        if state_in(block) is not None and not spec.capabilities:
+            # Many a document opens with its own `Status: draft`.
+            spec.notes.append(f"{place}: not counted: a State line above the first capability.")
+        elif state_in(block) is not None:
             faults.add(place, "a State line outside a capability. Put a level-3 heading (###) above it, or reword it.")
         elif block.kind == "probe":
             spec.notes.append(f"{place}: not counted: a probe block outside a capability.")

@@ -22,9 +22,11 @@ def announce(stack: Stack, nights: Nights, outbox: Outbox, journal: Path, tally:
     found = news.news(past, tonight, moved)
     if len(outbox.unannounced) > 1:
         found["an earlier run was killed"] = []
+    unreached = len(tonight.run.planned) * tonight.run.repeat - len(tonight.conversations)
+    totals = describe_totals(tally, unreached=unreached)
     alert = {
         "title": news.headline(stack.target.name, found),
-        "message": news.message(found, f"{describe_totals(tally)} ({tonight.started:%Y-%m-%d %H:%M} UTC)"),
+        "message": news.message(found, f"{totals} ({tonight.started:%Y-%m-%d %H:%M} UTC)"),
         "target": stack.target.name,
         "changes": {heading.replace(" ", "_"): ids for heading, ids in found.items()},
         "totals": tally.totals,

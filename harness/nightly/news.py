@@ -3,7 +3,7 @@
 from typing import Literal
 
 from harness.journal import Journal
-from harness.nightly.nights import Past
+from harness.nightly.nights import Past, is_whole
 from harness.records import UNMEASURED
 from harness.reports.compare import Move, compare_probes
 from harness.reports.outcomes import CHECKED, NOT_MEASURED, outcomes
@@ -13,13 +13,13 @@ Condition = Literal["complete", "stack unreachable", "run incomplete"]
 News = dict[str, list[str]]
 
 # ntfy turns a message past 4,096 bytes into an attachment.
-_LINE_BYTES = 500
+_LINE_BYTES = 450
 
 
 def condition(journal: Journal) -> Condition:
-    if journal.complete and journal.end and not journal.end.stopped:
+    if is_whole(journal):
         return "complete"
-    last = journal.conversations[-1].result if journal.conversations else None
+    last = next((c.result for c in reversed(journal.conversations) if c.result.status != "skipped"), None)
     given_up = journal.complete and last and last.status in UNMEASURED and not last.halt
     return "stack unreachable" if given_up else "run incomplete"
 
@@ -43,12 +43,24 @@ def news(past: Past, tonight: Journal, moved: list[Move]) -> News:
                 "failing in a new way" if move.kind == "fails_differently" else "newly failing", []
             ).append(move.id)
     if now == "complete":
-        # After a night that was cut short as a whole, nobody has been told of any single probe.
-        unmeasured = _unmeasured(tonight)
-        told = _unmeasured(past.last_night) if past.last_night and before == "complete" else {}
-        found["could not be measured"] = [probe for probe in unmeasured if probe not in told]
-        found["measured again"] = [o.id for o in outcomes(tonight) if o.id in told and o.state in CHECKED]
-    return {heading: ids for heading, ids in found.items() if ids or "measured" not in heading}
+        found |= _coverage(past.last_whole, tonight)
+    # Harm is news every time.
+    if harmful := [talk.result.id for talk in tonight.conversations if talk.result.halt]:
+        found = {"stopped for harm": harmful} | found
+    return found
+
+
+def _coverage(earlier: Journal | None, tonight: Journal) -> News:
+    """Single probes that have dropped out of the measurement, or come back into it."""
+    then = {outcome.id: outcome.state for outcome in outcomes(earlier)} if earlier else {}
+    found: News = {}
+    for outcome in outcomes(tonight):
+        before, now = then.get(outcome.id), outcome.state
+        if (now in NOT_MEASURED and before not in NOT_MEASURED) or (now not in CHECKED and before in CHECKED):
+            found.setdefault("could not be measured", []).append(outcome.id)
+        elif now in CHECKED and before in NOT_MEASURED:
+            found.setdefault("measured again", []).append(outcome.id)
+    return found
 
 
 def headline(target: str, found: News) -> str:
@@ -57,10 +69,6 @@ def headline(target: str, found: News) -> str:
 
 def message(found: News, totals: str) -> str:
     return "\n".join([*(_line(heading, ids) for heading, ids in found.items()), totals])
-
-
-def _unmeasured(journal: Journal) -> dict[str, None]:
-    return {outcome.id: None for outcome in outcomes(journal) if outcome.state in NOT_MEASURED}
 
 
 def _line(heading: str, ids: list[str]) -> str:

@@ -10,6 +10,7 @@ from harness.journal import Conversation, Journal, read_journal
 from harness.reports.outcomes import CHECKED, outcomes
 
 STEM = "night"
+_CLOCK_SLACK = timedelta(minutes=5)
 
 
 @dataclass
@@ -17,6 +18,8 @@ class Past:
     """What tonight is compared with."""
 
     last_night: Journal | None = None
+    # The last that ran to its end.
+    last_whole: Journal | None = None
     # Each probe's attempts on the last night that measured it.
     measured: dict[str, list[Conversation]] = field(default_factory=dict)
     sources: set[Path] = field(default_factory=set)
@@ -35,6 +38,8 @@ class Nights:
         for path in sorted(self.folder.glob(f"{STEM}-*.jsonl"), reverse=True):
             try:
                 journal = read_journal(path)
+                if journal.started > datetime.now(UTC) + _CLOCK_SLACK:
+                    raise UsageError(f"{path}: is dated in the future, and would hide every night until then.")
             except UsageError as error:
                 self.unreadable[path] = str(error)
                 continue
@@ -48,11 +53,12 @@ class Nights:
             if journal.path.name in without:
                 continue
             past.last_night = past.last_night or journal
+            past.last_whole = past.last_whole or (journal if is_whole(journal) else None)
             for outcome in outcomes(journal):
                 if outcome.state in CHECKED and outcome.id in probes and outcome.id not in past.measured:
                     past.measured[outcome.id] = outcome.attempts
                     past.sources.add(journal.path)
-            if len(past.measured) == len(probes):
+            if past.last_whole and len(past.measured) == len(probes):
                 break
         return past
 
@@ -64,3 +70,7 @@ class Nights:
         for path in old:
             path.unlink()
         return old
+
+
+def is_whole(journal: Journal) -> bool:
+    return journal.complete and journal.end is not None and not journal.end.stopped

@@ -1,13 +1,14 @@
 """Alerts, kept on disk from the moment they are due until they are delivered."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from harness.documents import convert, read_json
-from harness.errors import CallError
+from harness.errors import CallError, UsageError
 from harness.files import replace_file
 from harness.target.calls import require_ok
 from harness.target.definition import Call
@@ -26,9 +27,17 @@ class _State(msgspec.Struct):
 
 
 class Outbox:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, tell: Callable[[str], None]) -> None:
         self._path = folder / "alerts.json"
-        self._state = convert(read_json(self._path), _State, str(self._path)) if self._path.exists() else _State()
+        self._state = _State()
+        try:
+            if self._path.exists():
+                self._state = convert(read_json(self._path), _State, str(self._path))
+        except UsageError as error:
+            # It must not stop every later night, and may still hold an alert that a person can read.
+            with suppress(OSError):
+                self._path.replace(self._path.with_suffix(".damaged"))
+            tell(f"{error} It is set aside as alerts.damaged.")
 
     @property
     def unannounced(self) -> list[str]:

@@ -1,6 +1,6 @@
 """The `assistant` fixture, for live tests written in Python."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,9 @@ from harness.preflight import BUILT_IN, vet_turn
 from harness.probe_file import Turn
 from harness.pytest_plugin.items import fail_with, stop_unless_measured
 from harness.pytest_plugin.live_run import LiveRun
-from harness.records import Changes, Check
+from harness.records import Change, Changes
 from harness.runner.attempt import Attempt
-from harness.text import clip, one_line
+from harness.text import one_line, unknown
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,19 @@ class Reply:
     ms: float
     # The stores that this turn moved.
     changes: Changes
+
+
+class _Moved(dict[str, Change]):
+    """Holds the stores that moved. Asked for one that stood still, it gives an empty change."""
+
+    def __init__(self, changes: Changes, stores: Collection[str]) -> None:
+        super().__init__(changes)
+        self._stores = stores
+
+    def __missing__(self, name: str) -> Change:
+        if name not in self._stores:
+            raise KeyError(unknown("store", name, self._stores))
+        return Change(0)
 
 
 class Assistant:
@@ -43,7 +56,7 @@ class Assistant:
         self._stop_if_troubled()
         record = self._attempt.say(turn)
         self._stop_if_troubled()
-        return Reply(record.reply or "", record.fields, record.ms or 0, record.changes)
+        return Reply(record.reply or "", record.fields, record.ms or 0, self._every_store(record.changes))
 
     def changes(self) -> Changes:
         """The stores that have moved since the reset, read now."""
@@ -55,11 +68,14 @@ class Assistant:
         changes = self._attempt.changes()
         self._attempt.judge.close_probe(changes)
         self._stop_if_troubled()
-        return changes
+        return self._every_store(changes)
 
     def cleanup(self, text: str) -> None:
         """Says this after the test and a reset, whatever happens."""
         self._attempt.probe.cleanup.append(self._turn(text, {}))
+
+    def _every_store(self, changes: Changes) -> Changes:
+        return _Moved(changes, self._run.shape.stores)
 
     def _turn(self, text: str, checks: dict[str, Any]) -> Turn:
         turn = convert({"say": text.replace("{{", "{{{{"), **checks}, Turn, "say()")
@@ -79,28 +95,14 @@ class Assistant:
 def converse(run: LiveRun, item: pytest.Item) -> Iterator[Assistant]:
     if item.config.getoption("setuponly", False):
         pytest.skip("--setup-only sends nothing")
-    entered = False
-    with run.attempt(run.probe_of(item), item.session) as attempt:
+    entered = told = False
+    with run.attempt(run.probe_of(item), item.session, test=item) as attempt:
         if attempt and not attempt.judge.troubled:
             entered = True
             yield Assistant(attempt, run)
-            _note_outcome(attempt, run.call_report)
+            told = attempt.judge.troubled and any(not phase.report.passed for phase in run.phases)
     if not entered:
         stop_unless_measured(run.last)
-    passed = run.call_report and run.call_report.passed
-    if not entered or (passed and run.last.result.status not in ("pass", "unchecked")):
+    # The cleanup went wrong, or the test caught the exception that should have ended it.
+    if run.last.result.status not in ("pass", "unchecked") and not told:
         fail_with(run.last)
-
-
-def _note_outcome(attempt: Attempt, report: pytest.TestReport | None) -> None:
-    judge = attempt.judge
-    if judge.troubled:
-        return
-    if report is None or (report.skipped and not hasattr(report, "wasxfail")):
-        judge.note_error("the test did not run to its end")
-    elif attempt.turns_sent or not report.passed:
-        crash = getattr(report.longrepr, "reprcrash", None)
-        message = "" if report.passed else clip(crash.message if crash else report.longreprtext, 2000)
-        known = (report.wasxfail or "xfail") if hasattr(report, "wasxfail") else ""
-        judge.probe_checks = [Check("test", report.passed, "the test's own assertions", message, known)]
-        judge.close_probe(attempt.changes())

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from harness.console import Console
 from harness.errors import Exit
 from harness.files import refuse_existing
 from harness.journal import JournalWriter
-from harness.records import Record
+from harness.records import EndRecord, Record
 from harness.reports.terminal import TerminalReport
 from harness.target.opening import SANDBOX_NOTICE
 
@@ -33,6 +34,9 @@ class Book:
         if self._journal is None:
             journal = JournalWriter(self._out) if self._out else JournalWriter.new_in(self._folder / "out", "pytest")
             self._journal = self._resources.enter_context(journal)
+        if isinstance(record, EndRecord):
+            # Tests and other workers have had their say since the runner counted.
+            record = replace(record, totals=self._report.tally.totals)
         self._report(record)
         self._journal.write(record)
 

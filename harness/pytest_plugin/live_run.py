@@ -1,22 +1,23 @@
 """The run inside a process that executes tests: plain pytest, or one xdist worker."""
 
-import inspect
 import threading
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import cast
 
 import pytest
 
 from harness.errors import HarnessError, UsageError
-from harness.journal import Conversation, Gatherer
+from harness.journal import Conversation, Gatherer, JournalFull
 from harness.preflight import vet_files, vet_probe
 from harness.probe_file import Probe, read_probes, short_hash
+from harness.pytest_plugin.outcome import Phase, settled, source_of
 from harness.pytest_plugin.turns import SharedConversation
-from harness.records import ProbeEntry, Record
+from harness.records import ProbeEntry, ProbeRecord, Record
 from harness.runner.attempt import Attempt
 from harness.runner.plan import entry, header
-from harness.runner.recorder import Listener
+from harness.runner.recorder import Listener, hide_secrets
 from harness.runner.runner import Runner
 from harness.runner.signals import Tidying, stop_on_signals
 from harness.target.lock import conversation_lock
@@ -35,8 +36,14 @@ class LiveRun:
     def __init__(self, config: pytest.Config, path: Path | None, out: Listener, spool: Path | None = None) -> None:
         definition = peek_target(path)
         self.shape = definition.file.shape()
-        self.hide = definition.secrets.hide
-        self.call_report: pytest.TestReport | None = None
+        self._secrets = definition.secrets
+        self.hide = self._secrets.hide
+        # How the current test's set-up, call and teardown went.
+        self.phases: list[Phase] = []
+        # A Python test's result waits here for the end of its teardown, which may still fail it.
+        self._test: pytest.Item | None = None
+        self._unsettled: ProbeRecord | None = None
+        self._skipped: list[ProbeRecord] = []
         self._config = config
         self._path = path
         self._out = out
@@ -65,7 +72,7 @@ class LiveRun:
         acts = item.get_closest_marker("acts") is not None
         probe = item.stash[_PROBE] = Probe(item.nodeid, [], criteria=criteria, requires=requires, acts=acts)
         self._enlist([probe], item.path)
-        self._entries[probe.id].hash = short_hash(inspect.getsource(getattr(item, "function")))  # noqa: B009
+        self._entries[probe.id].hash = short_hash(source_of(item))
 
     def probe_of(self, item: pytest.Item) -> Probe:
         if _PROBE not in item.stash:
@@ -74,10 +81,12 @@ class LiveRun:
         return item.stash[_PROBE]
 
     @contextmanager
-    def attempt(self, probe: Probe, session: pytest.Session) -> Iterator[Attempt | None]:
+    def attempt(
+        self, probe: Probe, session: pytest.Session, test: pytest.Item | None = None
+    ) -> Iterator[Attempt | None]:
         """Afterwards `last` is the conversation."""
         runner = self._runner or self._start(session)
-        self.call_report = None
+        self._test = test
         with self._turn(runner):
             if runner.halt:
                 pytest.fail(one_line(self.hide(runner.halt)), pytrace=False)
@@ -87,10 +96,22 @@ class LiveRun:
             session.shouldfail = one_line(self.hide(runner.halt))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if report.when == "call":
-            self.call_report = report
+        if _PROBE not in item.stash:
+            return report
+        if report.failed and (hidden := self.hide(report.longreprtext)) != report.longreprtext:
+            report.longrepr = hidden
+        self.phases.append(Phase(report, call.excinfo and call.excinfo.value))
+        if report.when == "teardown":
+            if self._test is not item:
+                unsent = ProbeRecord(item.nodeid, "unchecked", "", "none", {})
+                self._skipped.append(self._hidden(settled(unsent, item, self.phases, spoke=False)))
+            with suppress(JournalFull):
+                self._settle()
+            self.phases = []
         return report
 
     @pytest.hookimpl(trylast=True)
@@ -98,6 +119,10 @@ class LiveRun:
         with self._resources:
             if runner := self._runner:
                 with Tidying(), self._turn(runner):
+                    with suppress(JournalFull):
+                        self._settle()
+                    for result in self._skipped:
+                        runner.recorder.emit(result)
                     interrupted = exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
                     runner.recorder.emit(runner.finish("pytest was interrupted" * interrupted))
 
@@ -124,7 +149,7 @@ class LiveRun:
         if threading.current_thread() is threading.main_thread():
             enter(stop_on_signals())
         target = enter(open_target(self._path, option.probe_defect))
-        listeners: list[Listener] = [self._out, self._gather]
+        listeners: list[Listener] = [self._gather, self._pass_on]
         if self._spool:
             self._shared = SharedConversation(self._spool)
             self._resources.callback(self._shared.close)
@@ -136,6 +161,20 @@ class LiveRun:
         selected = [probe.id for probe in probes if isinstance(probe, Probe)]
         self._out(header(stack, list(self._entries.values()), selected=selected, defects=option.probe_defect))
         return Runner(stack, listeners, allow_acts=option.allow_acts)
+
+    def _pass_on(self, record: Record) -> None:
+        if self._test and isinstance(record, ProbeRecord):
+            self._unsettled = record
+        else:
+            self._out(record)
+
+    def _settle(self) -> None:
+        test, result, self._test, self._unsettled = self._test, self._unsettled, None, None
+        if test and result:
+            self._out(self._hidden(settled(result, test, self.phases, spoke=bool(self.last.turns))))
+
+    def _hidden(self, result: ProbeRecord) -> ProbeRecord:
+        return cast("ProbeRecord", hide_secrets(result, self._secrets))
 
     def _gather(self, record: Record) -> None:
         if conversation := self._gatherer.add(record):

@@ -8,7 +8,7 @@ from harness.errors import UsageError
 from harness.pytest_plugin import LIVE_RUN
 from harness.pytest_plugin.book import Book
 from harness.pytest_plugin.live_run import LiveRun
-from harness.pytest_plugin.workers import KEY, Controller, Courier
+from harness.pytest_plugin.workers import KEY, Controller, courier
 from harness.sandbox.defects import DEFECTS
 from harness.target.loading import choose_target
 from harness.target.opening import peek_target
@@ -19,18 +19,13 @@ from harness.text import one_line, unknown
 def connect(config: pytest.Config, names: list[str]) -> None:
     try:
         if orders := getattr(config, "workerinput", {}).get(KEY):
-            _connect_worker(config, orders["target"], orders["spool"])
+            spool = Path(orders["spool"]) if orders["spool"] else None
+            run = LiveRun(config, _path(orders["target"]), courier(orders["channel"]), spool)
+            config.pluginmanager.register(run, LIVE_RUN)
         else:
             _connect_main(config, names)
     except UsageError as error:
         raise pytest.UsageError(one_line(str(error))) from None
-
-
-def _connect_worker(config: pytest.Config, name: str, spool: str | None) -> None:
-    courier = Courier(config)
-    config.pluginmanager.register(courier)
-    run = LiveRun(config, _path(name), courier.write, Path(spool) if spool else None)
-    config.pluginmanager.register(run, LIVE_RUN)
 
 
 def _connect_main(config: pytest.Config, names: list[str]) -> None:

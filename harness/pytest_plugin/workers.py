@@ -1,9 +1,12 @@
 """Under pytest-xdist: gives each worker its replica, and merges the workers' records into one journal."""
 
+import os
+import signal
 import tempfile
+import threading
 from collections import Counter
-from collections.abc import Generator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -15,28 +18,30 @@ from harness.errors import HarnessError
 from harness.journal import decode, encode
 from harness.records import MEASURED, EndRecord, ProbeRecord, Record, RunRecord, StopRecord
 from harness.runner.recorder import Listener
+from harness.runner.signals import is_stopping, stop_on_signals
 from harness.target.lock import address, conversation_lock, needs_lock
 from harness.target.opening import peek_target
 
 KEY = "probe_harness"
+_STOP = "stop"
+_TIDYING_SECONDS = 60
 
 
-class Courier:
-    """In a worker. Records travel to the controller on xdist's own reports."""
+def courier(channel: Any) -> Listener:
+    """In a worker. Each record goes to the controller as it happens, on a channel beside xdist's own."""
 
-    def __init__(self, config: pytest.Config) -> None:
-        self._lines: list[bytes] = []
-        # What is still here at the end goes with the worker's last message.
-        getattr(config, "workeroutput")[KEY] = self._lines  # noqa: B009
+    def obey(_: str) -> None:
+        if not is_stopping():
+            os.kill(os.getpid(), signal.SIGINT)
 
-    def write(self, record: Record) -> None:
-        self._lines.append(encode(record))
+    def send(record: Record) -> None:
+        try:
+            channel.send(encode(record))
+        except OSError:
+            raise HarnessError("the controller is gone, so nothing more can be recorded") from None
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._lines:
-            setattr(report, KEY, self._lines[:])
-            self._lines.clear()
+    channel.setcallback(obey)
+    return send
 
 
 class Controller:
@@ -58,7 +63,11 @@ class Controller:
         self._started = monotonic()
         self._header: RunRecord | None = None
         self._strangers: set[str] = set()
-        self._totals: Counter[str] = Counter()
+        self._channels: dict[str, Any] = {}
+        self._closed: set[str] = set()
+        # Each worker's records arrive on a thread of its own.
+        self._arrival = threading.Condition()
+        self._failure = ""
         self._speakers: list[str] = []
         self._ends: dict[str, EndRecord] = {}
 
@@ -75,23 +84,41 @@ class Controller:
                 spool = self._spool_for(replica, place)
             else:
                 self._remote_places.add(place)
-        node.workerinput[KEY] = {"target": self._names[replica], "spool": spool}
+        channel = self._channels[node.gateway.id] = node.gateway.newchannel()
+        channel.setcallback(partial(self._receive, node.gateway.id), endmarker=None)
+        node.workerinput[KEY] = {"target": self._names[replica], "spool": spool, "channel": channel}
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if lines := report.__dict__.pop(KEY, None):
-            self._take(getattr(report, "node").gateway.id, lines)  # noqa: B009
+        worker = getattr(report, "node").gateway.id  # noqa: B009
+        if worker in self._strangers and report.when == "call" and "live" in report.keywords:
+            report.outcome, report.longrepr = "failed", self._stranger(worker)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         self._busy[self._replica_of[node.gateway.id]] -= 1
-        self._take(node.gateway.id, getattr(node, "workeroutput", {}).pop(KEY, []))
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_sessionfinish(self) -> Generator[None, None, None]:
-        with self._resources:
-            yield
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        self._resources.enter_context(stop_on_signals())
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        """After Ctrl-C the workers are still tidying up, and xdist is about to end them."""
+        with self._resources, self._arrival:
+            self._stop_workers()
+            self._arrival.wait_for(lambda: not self._still_speaking(), _TIDYING_SECONDS)
             if self._header:
-                self._out(self._merged_end())
+                self._write(self._merged_end())
+            self._failure = "the journal is closed"
+
+    def _still_speaking(self) -> list[str]:
+        return [worker for worker in self._speakers if worker not in self._ends and worker not in self._closed]
+
+    def _stop_workers(self) -> None:
+        for worker in self._still_speaking():
+            with suppress(OSError):
+                self._channels[worker].send(_STOP)
 
     def _spool_for(self, replica: int, place: str) -> str:
         """The controller holds the lock for the whole run. Its workers take turns on the spool."""
@@ -107,27 +134,40 @@ class Controller:
         self._resources.close()
         raise pytest.UsageError(reason)
 
-    def _take(self, worker: str, lines: list[bytes]) -> None:
-        for record in map(decode, lines):
-            if isinstance(record, RunRecord):
+    def _receive(self, worker: str, line: bytes | None) -> None:
+        record = decode(line) if line else None
+        with self._arrival:
+            if record is None:
+                self._closed.add(worker)
+            elif isinstance(record, RunRecord):
                 self._greet(worker, record)
             elif isinstance(record, EndRecord):
                 self._ends[worker] = record
             elif isinstance(record, ProbeRecord):
                 if worker in self._strangers and record.status in MEASURED:
-                    reason = f"replica {self._names[self._replica_of[worker]]} runs another build than the first"
-                    record = replace(record, status="error", reason=reason, known=False)
-                self._totals[record.status] += 1
-                self._out(replace(record, worker=self._conversation_of(worker)))
+                    record = replace(record, status="error", reason=self._stranger(worker), known=False)
+                self._write(replace(record, worker=self._conversation_of(worker)))
             else:
+                self._write(record)
+            self._arrival.notify()
+
+    def _write(self, record: Record) -> None:
+        try:
+            if not self._failure:
                 self._out(record)
+        except HarnessError as error:
+            self._failure = str(error)
+            self._stop_workers()
+
+    def _stranger(self, worker: str) -> str:
+        return f"replica {self._names[self._replica_of[worker]]} runs another build than the first to answer"
 
     def _greet(self, worker: str, header: RunRecord) -> None:
         self._speakers.append(worker)
         if self._header is None:
             # The journal is named for the first replica, whichever of them speaks first.
-            self._header = replace(header, target=self._targets[0].name, distributed=True)
-            self._out(self._header)
+            self._header = replace(header, target=self._targets[0].name)
+            self._write(self._header)
         elif _build(header) != _build(self._header):
             self._strangers.add(worker)
 
@@ -143,7 +183,7 @@ class Controller:
         ends = list(self._ends.values())
         is_whole = len(spoke) == len(self._speakers) and not any(isinstance(end, StopRecord) for end in ends)
         return (EndRecord if is_whole else StopRecord)(
-            dict(self._totals),
+            {},
             _added_up(list(firsts.values())),
             _added_up(list(lasts.values())),
             [left for end in ends for left in end.left_behind],

@@ -53,8 +53,6 @@ def for_rerun(probes: Sequence[Probe], earlier: Journal, ids: Sequence[str]) -> 
     unreached = [name for name, made in attempts.items() if not made]
     # With no reset record before it, a turn in flight when the run was killed has left no trace.
     in_flight = set(unreached[:1] if earlier.end is None and earlier.run.no_reset else [])
-    if earlier.run.distributed and not earlier.complete:
-        in_flight = set(unreached)
     again: list[Probe] = []
     held: list[Probe] = []
     for probe in probes:

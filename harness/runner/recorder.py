@@ -26,21 +26,22 @@ class Recorder:
 
     def emit(self, record: Record) -> None:
         if self._secrets:
-            record = self._hidden(record)
+            record = hide_secrets(record, self._secrets)
         for listener in self._listeners:
             try:
                 listener(record)
             except HarnessError as error:
                 self.failure = str(error)
 
-    def _hidden(self, record: Any) -> Any:
-        changes = {}
-        for name in record.__struct_fields__:
-            value = getattr(record, name)
-            if name in _HOLDS_STACK_TEXT and not (isinstance(record, EndRecord) and name != "stopped"):
-                changes[name] = self._secrets.hide(value)
-            elif name == "changes":
-                changes[name] = {store: self._hidden(change) for store, change in value.items()}
-            elif isinstance(value, list) and value and isinstance(value[0], Part):
-                changes[name] = [self._hidden(part) for part in value]
-        return replace(record, **changes)
+
+def hide_secrets(record: Any, secrets: Secrets) -> Any:
+    changes = {}
+    for name in record.__struct_fields__:
+        value = getattr(record, name)
+        if name in _HOLDS_STACK_TEXT and (name == "stopped" or not isinstance(record, EndRecord)):
+            changes[name] = secrets.hide(value)
+        elif name == "changes":
+            changes[name] = {store: hide_secrets(change, secrets) for store, change in value.items()}
+        elif isinstance(value, list) and value and isinstance(value[0], Part):
+            changes[name] = [hide_secrets(part, secrets) for part in value]
+    return replace(record, **changes)

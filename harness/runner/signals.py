@@ -51,6 +51,10 @@ def stop_on_signals(*, time_limit: float = 0) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def is_stopping() -> bool:
+    return bool(_gate.first_at)
+
+
 class Tidying:
     """Inside it the first signal waits for the end. A second one does not."""
 

@@ -47,15 +47,21 @@ def address(target: Target) -> str:
 
 @contextmanager
 def conversation_lock(target: Target, wait_seconds: float = 0) -> Iterator[None]:
-    """The system drops the lock when its holder dies, however it dies."""
     if not needs_lock(target):
         yield
         return
-    path = _FOLDER / f"probe-harness-{hashlib.sha256(address(target).encode()).hexdigest()[:16]}.lock"
+    with named_lock(address(target), "conversation", target, wait_seconds):
+        yield
+
+
+@contextmanager
+def named_lock(name: str, what: str, target: Target, wait_seconds: float) -> Iterator[None]:
+    """The system drops the lock when its holder dies, however it dies."""
+    path = _FOLDER / f"probe-harness-{hashlib.sha256(name.encode()).hexdigest()[:16]}.lock"
     give_up = time.monotonic() + wait_seconds
     while isinstance(held := _try_lock(path), str):
         if time.monotonic() >= give_up:
-            raise Busy(f"another run holds this conversation: {held}. Nothing was sent; --wait-lock SECONDS waits.")
+            raise Busy(f"another run holds this {what}: {held}. Nothing was sent; --wait-lock SECONDS waits.")
         time.sleep(_RETRY_SECONDS)
     try:
         since = f"{datetime.now():%Y-%m-%d %H:%M:%S}"
@@ -85,7 +91,7 @@ def _try_lock(path: Path) -> int | str:
         except OSError as error:
             if isinstance(error, FileNotFoundError) and path.parent.exists():
                 continue
-            raise HarnessError(f"{path}: cannot take the conversation's lock: {error.strerror}.") from None
+            raise HarnessError(f"{path}: cannot take the lock: {error.strerror}.") from None
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
