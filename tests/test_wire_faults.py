@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+from harness.target import stack as assistant
+from harness.target.loading import load_target
 from tests.support.cli import records
 from tests.support.stack import probe, turn
 
@@ -122,16 +124,33 @@ def test_a_hung_stack_does_not_time_out_once_for_every_probe(stack, resets_hang)
     assert len(stack.heard if resets_hang else stack.turns) <= 3
 
 
-@pytest.mark.parametrize("idle_seconds", [0, 0.05])
+@pytest.mark.parametrize("idle_seconds", [0, 0.15])
 def test_closing_idle_connections_gives_no_error(stack, idle_seconds):
     def reply(text="отмена"):
-        stack.request.answer({"reply": "хорошо"})
-        stack.request.connection.settimeout(idle_seconds) if idle_seconds else stack.request.hang_up()
+        request = stack.request
+        # Corked, the answer and the close leave together, however busy this machine is.
+        request.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, not idle_seconds)
+        request.answer({"reply": "хорошо"})
+        request.connection.settimeout(idle_seconds) if idle_seconds else request.hang_up()
 
     stack.reply = stack.cancel = reply
     stack.target(stores={})
-    probes = [probe(f"p{n}", HELLO | {"wait": n * 0.004}, HELLO) for n in range(20)]
-    assert stack.run(probes).statuses == ["pass"] * 20
+    probes = [probe(f"p{n}", HELLO | {"wait": 0.14 + n * 0.002}, HELLO) for n in range(10)]
+    assert stack.run(probes).statuses == ["pass"] * 10
+
+
+def test_a_link_s_first_connection_is_watched_for_a_close_that_lags_its_answer(stack, monkeypatch):
+    def reply(text):
+        stack.request.answer({"reply": text})
+        time.sleep(0.05)
+        stack.request.hang_up()
+
+    stack.reply = reply
+    # The real watch is a few milliseconds, too short for a test to aim at.
+    monkeypatch.setattr("harness.target.links.dialer._PROBATION_SECONDS", 30)
+    monkeypatch.setattr("harness.target.links.http.FRESH_SECONDS", 30)
+    with assistant.Stack(load_target(stack.target())) as target:
+        assert [target.say(text).reply for text in ("раз", "два")] == ["раз", "два"]
 
 
 def test_a_list_of_messages_is_one_reply(stack):
