@@ -76,11 +76,11 @@ def test_a_bad_file_is_exit_2(stack):
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
-        (({}, 404), ["wrong path", "HTTP 404", "Correct `path`"]),
+        (({}, 404), ["nothing at this path", "HTTP 404", "Correct `path`"]),
         (({}, 405, {"allow": "PUT"}), ["wrong method", "one of PUT"]),
         (({}, 401), ["wants a token", "Authorization"]),
         (({"error": "no message"}, 400), ["refused the request's content", "no message", "`form`"]),
-        (({}, 502), ["failing or busy"]),
+        (({}, 502), ["failed on this request, or is busy"]),
         ((PAGE,), ["HTML page where JSON was expected", 'titled "Дом"', "reply = \"select(body, '.bot')[-1]\""]),
         ((b"", 303, {"location": "/chat?r=%D0%B4%D0%B0"}), ["a redirect", 'reply = "redirect.r"']),
         ((b"", 302, {"location": "/login?next=/chat"}), ["redirect to a login page"]),
@@ -99,15 +99,66 @@ def test_a_chat_that_does_not_fit(stack, answer, expected):
 def test_a_stack_that_is_down_is_reported_once(stack):
     stack.target()
     stack.stop()
-    assert_says(doctor(stack.folder), 3, "Connection refused", "skip stores.notes", "skip chat", "1 failure")
+    assert_says(doctor(stack.folder), 3, "Connection refused", "skip stores.notes, stores.tasks, chat: ", "1 failure")
 
 
 def test_a_refused_token_is_tried_once(stack):
     tries = []
     stack.routes["/stores"] = lambda request: tries.append(request.path) or request.answer({}, 401)
-    stack.target(link='headers = { Authorization = "Bearer expired-token" }')
-    assert_says(doctor(stack.folder), 3, "the token was refused", "skip stores.tasks", "skip chat")
+    stack.target(link='headers = { Authorization = "Bearer ${TOKEN}" }')
+    result = doctor(stack.folder, env={"TOKEN": "expired-token"})
+    assert_says(result, 3, "FAIL links.web: the token was refused; it depends on TOKEN", "skip stores.tasks, chat: ")
+    assert ("ok   links" in result.stdout, result.stdout.count("not tried until links")) == (False, 1)
     assert (len(tries), stack.heard) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "ok", "cause"),
+    [
+        ({"ok": False, "message": "Model is not loaded"}, {}, "", "Model is not loaded"),
+        ({"status": "error", "message": "Model is not loaded"}, {}, "", "Model is not loaded"),
+        ({"error": "Model is not loaded"}, {}, 'ok = "status == `200`"', "Model is not loaded"),
+        ('data: {"text": "да"}\n\n'.encode(), {"content-type": "text/event-stream"}, "", "ask for a whole answer"),
+    ],
+)
+def test_neither_a_failure_nor_a_stream_is_suggested_as_the_reply(stack, body, headers, ok, cause):
+    stack.routes["/chat"] = lambda request: request.answer(body, 200, headers)
+    stack.target(ok, stores={})
+    result = doctor(stack.folder)
+    assert_says(result, 3, "FAIL chat", cause)
+    assert "reply = " not in result.stdout and "does not hold" not in result.stdout
+
+
+def test_a_stream_that_is_read_as_text_is_a_warning(stack):
+    stack.routes["/chat"] = lambda request: request.answer(b"data: a\n\n", 200, {"content-type": "text/event-stream"})
+    edit(stack.target(), '"body.reply"', '"body"')
+    assert_says(doctor(stack.folder), 0, "WARN chat: a streamed answer")
+
+
+def test_a_failing_call_names_its_variables_and_a_check_its_hint(stack):
+    check = '[checks.lamp]\nlink = "web"\npath = "/${LAMP:-stores}"\nok = "body.notes == `1`"\nhint = "no lamp"\n'
+    stack.target(check)
+    assert_says(doctor(stack.folder, env={"LAMP": "nope"}), 3, "depends on LAMP\n", "hint    no lamp", "ok   links")
+    assert_says(doctor(stack.folder), 0, "depends on LAMP (not set)", "hint    no lamp")
+
+
+def test_404_for_every_call_is_put_down_to_the_url(stack):
+    stack.target(url="${BASE}")
+    result = doctor(stack.folder, env={"BASE": f"{stack.url}/api"})
+    assert_says(result, 3, "FAIL links.web: all 3 calls gave 404, so `url`", "depends on BASE", "1 failure")
+
+
+def test_a_variable_without_braces(stack):
+    stack.target(link='headers = { X-Key = "$MY_LONG_KEY", X-Price = "a$BC $5" }')
+    result = doctor(stack.folder)
+    assert_says(result, 0, "WARN links.web: headers: MY_LONG_KEY has no braces", "literally", "${MY_LONG_KEY}")
+    assert result.stdout.count("no braces") == 1
+
+
+def test_a_reply_filtered_by_a_text_in_double_quotes(stack):
+    stack.cancel = lambda: {"said": [{"by": "bot", "text": "да"}]}
+    edit(stack.target(), '"body.reply"', """'body.said[?by == "bot"].text | [-1]'""")
+    assert_says(doctor(stack.folder), 3, """reply = "body.said[?by == 'bot'].text | [-1]\"""")
 
 
 def test_an_id_is_not_suggested_as_the_reply(stack):
@@ -158,6 +209,10 @@ def test_a_store_that_does_not_fit_shows_its_shape_and_not_its_rows(stack, lines
     ("lines", "expected"),
     [
         ("rows = \"body.notes[?status != 'done']\"", ['names "status"']),
+        ("""rows = 'body.notes[?text == "раз"]'""", ["try     rows = \"body.notes[?text == 'раз']\""]),
+        ("""rows = 'body.tasks[?origin == "user"]'""", ["try     rows = \"body.tasks[?origin == 'user']\""]),
+        ('rows = "body.notes[?text != user]"', ["[?text != 'user']"]),
+        ('rows = "body.notes"\nkey = "id"\nignore = ["text", "sen", "id.at"]', ['no row has "sen", "id.at"\n']),
         ('count = "body.totl || `0`"', ['names "totl"']),
         ("rows = \"body.notes[?text == 'нет']\"", ["drops every row"]),
         ('rows = "body.notes"\nquery = { limit = 2 }', ["exactly the request's limit", "length(body.notes) >= `2`"]),
@@ -174,7 +229,7 @@ def test_a_silent_misfit_is_a_warning(stack, lines, expected):
 def test_what_fits_or_cannot_be_told_gets_no_warning(stack):
     stack.add("notes", "раз"), stack.add("notes", "два", done=True)
     stack.cancel = lambda: {"reply": "отменила", "intent": "chat", "id": 1}
-    stack.target(store('rows = "body.notes[?!done]"\nkey = "id"'), stores={"tasks": ""})
+    stack.target(store('rows = "body.notes[?!done && text != id]"\nkey = "id"'), stores={"tasks": ""})
     assert_says(doctor(stack.folder), 0, "still untried", "0 warnings")
 
 
@@ -247,7 +302,7 @@ def test_a_slow_socket_is_not_blamed_on_its_framing(tmp_path, monkeypatch):
 def test_a_wrong_socket_method_or_program(tmp_path):
     with sandbox(tmp_path / "probes.toml") as target:
         edit(target, 'method = "notes"', 'method = "note"')
-        assert_says(doctor(tmp_path), 3, "FAIL stores.notes: the stack answered with the error", "must be one of")
+        assert_says(doctor(tmp_path), 3, 'FAIL stores.notes: the stack answered "error"', "must be one of")
         edit(target, "ipc.sock", "icp.sock")
         assert_says(doctor(tmp_path), 3, "no such socket", 'ipc.sock"')
     framed_target(tmp_path, 'command = "./helper"\nframing = "lines"')

@@ -49,9 +49,15 @@ def main(args: argparse.Namespace) -> int:
     with stop_on_signals(), open_target(path) as target, (stack := WatchedStack(target)):
         lock = conversation_lock(target, args.wait_lock) if target.file.chat else nullcontext()
         with lock, sandbox_notices(Console(sys.stderr), on_sandbox=path is None):
-            for finding in Doctor(stack, lambda step: console.status(f"trying {step}")).examine(args.watch):
-                levels[finding.level] += 1
-                _show(finding, console, target.secrets)
+            doctor = Doctor(stack, lambda step: console.status(f"trying {step}"))
+            findings: list[Finding] = []
+            try:
+                findings.extend(doctor.examine(args.watch))
+            finally:
+                # After Ctrl-C too.
+                for finding in doctor.by_cause(findings):
+                    levels[finding.level] += 1
+                    _show(finding, console, target.secrets)
             totals = f"{plural(levels['fail'], 'failure')}, {plural(levels['warn'], 'warning')}"
             console.line((f"{path or target.name}: {totals}.", "bold"))
     return Exit.UNMEASURED if levels["fail"] else Exit.OK
@@ -64,6 +70,7 @@ def _show(finding: "Finding", console: Console, secrets: "Secrets") -> None:
     level = finding.level.upper() if finding.level in ("fail", "warn") else finding.level
     console.line((f"{level:5}", _STYLES[finding.level]), (safe(finding.place), "bold"), f": {safe(finding.summary)}")
     details = {
+        "hint": [finding.hint],
         "sent": [finding.sent],
         "got": [finding.got],
         "shape": finding.shape,

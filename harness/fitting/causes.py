@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from harness.errors import CallError, Dropped, NotSent, TimedOut
 from harness.fitting.findings import Finding
-from harness.fitting.shapes import is_html, outline, suggest, unique_columns
+from harness.fitting.shapes import is_html, is_stream, outline, suggest, unique_columns
 from harness.fitting.witness import Exchange, WatchedStack
 from harness.target.calls import Rejected
 from harness.target.definition import Link, Store
@@ -18,6 +18,11 @@ from harness.text import as_json, clip
 _TITLE = re.compile(r"<title>([^<]*)", re.IGNORECASE)
 _LOGIN = re.compile("log.?in|sign.?in|auth", re.IGNORECASE)
 _SHORTEST_TOKEN = 8
+_REPORTED_FAILURE = "Correct the request, such as its method's name or its arguments, unless the stack is at fault."
+STREAMED = (
+    "a streamed answer, which is not supported",
+    "The target must ask for a whole answer. Many stacks take `stream = false` in the request's `json`.",
+)
 
 
 def explain(stack: WatchedStack, place: str, error: CallError) -> Finding:
@@ -36,12 +41,17 @@ def explain(stack: WatchedStack, place: str, error: CallError) -> Finding:
         return finding
     if not isinstance(response.view["body"], str) or response.view["redirect"]:
         finding.shape = outline(response)
-    if isinstance(error, BadValue):
-        finding.summary = str(error).partition(". The response is")[0]
-        cause, finding.change = _misread(response, error.key)
-        finding.summary = f"{cause}; {finding.summary}" if cause else finding.summary
-        finding.suggestions = assignments(error.key, suggest(response, error.key, call.expressions()[error.key]))
-        if error.key == "reply" and not (cause or finding.suggestions):
+    if isinstance(error, Rejected) and not call.ok and response.view["redirect"] is None:
+        finding.got += f": {response.excerpt()}"
+        finding.change = _REPORTED_FAILURE
+    elif isinstance(error, BadValue) or (isinstance(error, Rejected) and not call.ok):
+        key = error.key if isinstance(error, BadValue) else next(iter(call.expressions()))
+        cause, finding.change = _misread(response, key)
+        problem = str(error).partition(". The response is")[0] if isinstance(error, BadValue) else ""
+        finding.summary = "; ".join(filter(None, [cause, problem]))
+        if finding.change != _REPORTED_FAILURE:
+            finding.suggestions = assignments(key, suggest(response, key, call.expressions()[key]))
+        if key == "reply" and not (cause or finding.suggestions):
             finding.change += " If the reset phrase is met with silence, write not_null(PATH_OF_A_REPLY, '')."
     elif isinstance(call, Store) and call.rows and str(error).startswith("key:"):
         finding.change = "Set `key` to a column that every row has and no two rows share."
@@ -129,13 +139,13 @@ def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, s
     if status in (401, 403):
         if request.headers or response.secrets:
             return "the token was refused", (
-                "Check the variable that holds it, that it has not expired, and the header's name and prefix (Bearer)."
+                "Check that the token is whole and has not expired, and the header's name and prefix (Bearer)."
             )
         return "the stack wants a token, and none was sent", (
             f'Add headers = {{ Authorization = "Bearer ${{TOKEN}}" }} to [links.{exchange.call.link}].'
         )
     if status in (404, 410):
-        return "wrong path: the server has nothing there", "Correct `path`. It is appended to the link's `url`."
+        return "the server has nothing at this path", "Correct `path`. It is appended to the link's `url`."
     if status in (405, 501):
         allowed = response.view["headers"].get("allow")
         return f"wrong method: this path does not take {request.method}", (
@@ -144,7 +154,7 @@ def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, s
     if status < 500 and status not in (407, 408, 429):
         kinds = "`form` in place of `json`" if request.json else "`json` in place of `form` or `query`"
         return "the stack refused the request's content", f"Check the names of its keys, or try {kinds}."
-    return "the stack, or a proxy before it, is failing or busy", "See its log. A request it cannot parse may do this."
+    return "the stack or its proxy failed on this request, or is busy", "Correct the request, or see the stack's log."
 
 
 def _misread(response: Response, key: str) -> tuple[str, str]:
@@ -156,6 +166,8 @@ def _misread(response: Response, key: str) -> tuple[str, str]:
         return "a redirect, which is never followed", (
             "If its query holds the answer, read it from `redirect`. Otherwise set `url` and `path` to where it points."
         )
+    if is_stream(response):
+        return STREAMED
     if is_html(response):
         reading = ", or read the reply from the page with select()" if key == "reply" else ""
         return "an HTML page where JSON was expected", (
@@ -165,7 +177,8 @@ def _misread(response: Response, key: str) -> tuple[str, str]:
         return "the answer is not JSON", (
             "Ask the stack for JSON and nothing else, or take a part of the text with extract(body, 'REGEX')."
         )
-    if isinstance(view["body"], dict) and view["body"].get("error"):
-        error = clip(response.secrets.hide(as_json(view["body"]["error"])), 200)
-        return f"the stack answered with the error {error}", "Correct the request: its method's name, or its arguments."
+    # A call with an `ok` of its own, as every check has, is not rejected for an `error`.
+    body = view["body"] if isinstance(view["body"], dict) else {}
+    if body.get("error") or body.get("status") in ("error", "fail", "failed"):
+        return f"the stack reports a failure: {response.excerpt()}", _REPORTED_FAILURE
     return "", f"Make `{key}` fit the response's shape."

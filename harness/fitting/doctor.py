@@ -1,6 +1,7 @@
 """Tries each part of a target. It only reads, and says nothing but the reset phrase."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from time import monotonic, sleep
 
@@ -9,16 +10,17 @@ from msgspec import UNSET
 from harness.changes import StoreReading
 from harness.errors import CallError, TimedOut
 from harness.fitting import misfits
-from harness.fitting.causes import explain, learn_written_secrets
+from harness.fitting.causes import STREAMED, explain, learn_written_secrets
 from harness.fitting.findings import Finding
 from harness.fitting.reach import try_link
-from harness.fitting.shapes import outline
+from harness.fitting.shapes import is_stream, outline
+from harness.fitting.variables import Written, suspect_variables
 from harness.fitting.witness import WatchedStack
 from harness.fixture_file import USUAL_FIELDS
 from harness.matchers import describe
 from harness.runner.dialogue import Dialogue
 from harness.runner.recorder import Recorder
-from harness.target.calls import Rejected, require_ok
+from harness.target.calls import Rejected, is_refusal, require_ok
 from harness.target.definition import Call, Fields, Parked, Precondition, Store
 from harness.target.response import Response
 from harness.text import as_json, clip, plural
@@ -33,7 +35,12 @@ class Doctor:
         self._stack = stack
         self._file = stack.file
         self._announce = announce
-        self._dead_links: set[str] = set()
+        self._written = Written(stack.target)
+        # Why a link is given up, and the calls that were left untried for it.
+        self._dead_links: dict[str, Finding] = {}
+        self._untried: dict[str, Finding] = {}
+        self._not_found: dict[str, list[Finding]] = {}
+        self._tried: dict[str, Call] = {}
         self._working: set[str] = set()
         self._readings: dict[str, StoreReading] = {}
 
@@ -46,8 +53,12 @@ class Doctor:
             self._announce(f"links.{name}")
             finding = try_link(self._stack, name, next((call for call in reads.values() if call.link == name), None))
             if finding.level == "fail":
-                self._dead_links.add(name)
+                address = self._written.table(finding.place) | {"headers": None}
+                self._dead_links[name] = suspect_variables(finding, address)
             yield finding
+            yield from self._written.without_braces(finding.place)
+        for place, _ in file.calls():
+            yield from self._written.without_braces(place)
         for place, call in reads.items():
             yield from self._try(place, call, partial(self._read, place, call))
         if not file.stores:
@@ -63,21 +74,55 @@ class Doctor:
             if place not in (*reads, "chat"):
                 yield Finding("skip", place, "never sent by the doctor")
 
+    def by_cause(self, findings: list[Finding]) -> list[Finding]:
+        """A link that connects may yet prove to be at fault. That is then said once, in place of its `ok`."""
+        faults = dict(self._dead_links)
+        repeats = list(faults.values())
+        for name, missing in self._not_found.items():
+            if 1 < len(missing) == sum(call.link == name for call in self._tried.values()):
+                summary = f"all {len(missing)} calls gave 404, so `url` is probably wrong"
+                change = "Correct `url`. Each `path` is appended to it, so no part may stand in both."
+                fault = Finding("fail", "", summary, change, missing[0].sent, missing[0].got)
+                faults[name] = suspect_variables(fault, self._written.table(f"links.{name}").get("url"))
+                repeats += missing
+        places = {f"links.{name}": replace(fault, place=f"links.{name}") for name, fault in faults.items()}
+        return [
+            places.get(finding.place, finding) if finding.level != "warn" else finding
+            for finding in findings
+            if finding.place in places or finding not in repeats
+        ]
+
     def _try(self, place: str, call: Call, trial: Trial) -> list[Finding]:
+        if call.link in self._untried:
+            self._untried[call.link].place += f", {place}"
+            return []
         if call.link in self._dead_links:
-            return [Finding("skip", place, f"not tried until links.{call.link} works")]
+            self._untried[call.link] = Finding("skip", place, f"not tried until links.{call.link} works")
+            return [self._untried[call.link]]
+        self._tried[place] = call
         self._announce(place)
         self._stack.caller.exchanges.clear()
         try:
             findings = trial()
         except CallError as error:
-            # Each further call would wait as long again, or count as one more failed login towards a ban.
-            refused = isinstance(error, Rejected) and error.response.answer.status == 401 and not call.headers
-            if (refused or isinstance(error, TimedOut)) and call.link not in self._stack.caller.reached:
-                self._dead_links.add(call.link)
-            return [explain(self._stack, place, error)]
+            return [self._failure(place, call, error)]
         self._working.add(place)
         return findings
+
+    def _failure(self, place: str, call: Call, error: CallError) -> Finding:
+        finding = explain(self._stack, place, error)
+        written = self._written.table("chat" if place == "reset" else place)
+        # Each further call would wait as long again, or count as one more failed login towards a ban.
+        is_hopeless = (is_refusal(error) and not call.headers) or isinstance(error, TimedOut)
+        if is_hopeless and call.link not in self._stack.caller.reached:
+            self._dead_links[call.link] = finding
+        if is_refusal(error):
+            link = self._written.table(f"links.{call.link}")
+            return suspect_variables(finding, [link.get("headers"), written.get("headers")])
+        if isinstance(error, Rejected) and error.response.answer.status == 404:
+            self._not_found.setdefault(call.link, []).append(finding)
+        finding.hint = call.hint if isinstance(call, Precondition) else ""
+        return suspect_variables(finding, written)
 
     def _read(self, place: str, call: Store | Precondition | Fields | Parked) -> list[Finding]:
         if isinstance(call, Store):
@@ -85,7 +130,7 @@ class Doctor:
         else:
             response = self._stack.call(call, self._stack.variables(), is_read=True)
             if isinstance(call, Precondition):
-                findings = [_weigh_check(place, call, response)]
+                findings = [_weigh_check(place, call, response, self._written.table(place))]
             elif isinstance(call, Parked):
                 parked = require_ok(call, response).flag("value", call.value)
                 findings = [Finding("ok", place, f"{'a question' if parked else 'nothing'} is parked")]
@@ -105,7 +150,8 @@ class Doctor:
         summary = plural(reading.size, "row") + (f" on {len(pages)} pages" if len(pages) > 1 else "")
         if store.key and not reading.size:
             summary += ", so `key` and any filter are still untried"
-        return [Finding("ok", place, summary), *misfits.in_length(place, store, pages[0], reading)]
+        warnings = [*misfits.in_length(place, store, pages[0], reading), *misfits.in_ignore(place, store, pages)]
+        return [Finding("ok", place, summary), *warnings]
 
     def _watch_stores(self, seconds: float) -> Iterator[Finding]:
         """Before anything is said, so that whatever moves has moved by itself."""
@@ -127,6 +173,8 @@ class Doctor:
         said = self._stack.say(phrase)
         summary = f"{as_json(phrase)} → {self._shown(said.reply)} in {(monotonic() - began) * 1000:.0f} ms"
         findings = [Finding("ok", "chat", summary + (f", {self._shown(said.fields)}" if said.fields else ""))]
+        if is_stream(self._stack.caller.responses[0]):
+            findings.append(Finding("warn", "chat", *STREAMED))
         if phrase in said.reply.splitlines():
             summary = "the reply holds the utterance itself, so a probe could pass on its own words"
             findings.append(Finding("warn", "chat", summary, "Make `reply` read only the assistant's last answer."))
@@ -160,14 +208,16 @@ class Doctor:
         return clip(as_json(self._stack.target.secrets.hide(value)), 200)
 
 
-def _weigh_check(place: str, check: Precondition, response: Response) -> Finding:
+def _weigh_check(place: str, check: Precondition, response: Response, written: object) -> Finding:
     if response.flag("ok", check.ok):
         return Finding("ok", place, "holds")
     blocked = "every probe" if check.ready else "each probe that requires it"
-    return Finding(
+    finding = Finding(
         "fail" if check.ready else "warn",
         place,
         f"`{check.ok}` is false, so {blocked} would be blocked",
         "If the service is as it should be, correct `ok`.",
         shape=outline(response),
+        hint=check.hint,
     )
+    return suspect_variables(finding, written)

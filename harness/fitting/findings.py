@@ -18,3 +18,5 @@ class Finding:
     shape: list[str] = field(default_factory=list)
     # Lines for the target file.
     suggestions: list[str] = field(default_factory=list)
+    # A check's own words for what its failure means.
+    hint: str = ""

@@ -9,7 +9,7 @@ from jmespath import visitor
 from harness.changes import StoreReading, describe_change, diff, same
 from harness.fitting.causes import assignments
 from harness.fitting.findings import Finding
-from harness.fitting.shapes import outline, paths, suggest
+from harness.fitting.shapes import outline, paths, suggest, with_texts_quoted
 from harness.target.definition import Call, Chat, Store
 from harness.target.expressions import Functions, Node, compiled
 from harness.target.response import Response
@@ -34,6 +34,10 @@ class _Tracer(visitor.TreeInterpreter):
     @property
     def absent(self) -> list[str]:
         return list(dict.fromkeys(name for name, found in self._names.values() if not found))
+
+    @property
+    def present(self) -> set[str]:
+        return {name for name, found in self._names.values() if found}
 
     @property
     def drops_all(self) -> bool:
@@ -64,6 +68,11 @@ def in_expressions(place: str, call: Call, responses: list[Response]) -> Iterato
             inputs = views
         traced = _Tracer(expression, inputs, may_be_silent=is_chat)
         is_null = key.startswith("fields.") and first.value(key, expression) is None
+        if (quoted := with_texts_quoted(expression, traced.present)) != expression:
+            summary = f"{key}: `{expression}` compares with a key, where a text seems to be meant"
+            change = "Put a text in 'single quotes'. In double quotes or in none, it names a key."
+            yield Finding("warn", place, summary, change, suggestions=assignments(key, [quoted]))
+            continue
         if traced.absent:
             names = ", ".join(map(as_json, traced.absent))
             summary = f"{key}: `{expression}` names {names}, which the response does not have there"
@@ -78,6 +87,14 @@ def in_expressions(place: str, call: Call, responses: list[Response]) -> Iterato
             change = "Check its spelling, unless only other utterances bring this field."
         better = suggest(first, key, expression) if traced.absent or is_null else []
         yield Finding("warn", place, summary, change, shape=outline(first), suggestions=assignments(key, better))
+
+
+def in_ignore(place: str, store: Store, responses: list[Response]) -> Iterator[Finding]:
+    rows = [row for page in responses for row in page.value("rows", store.rows or "")] if store.ignore else []
+    if rows and (absent := [column for column in store.ignore if not any(_has(row, column) for row in rows)]):
+        summary = f"ignore: no row has {', '.join(map(as_json, absent))}"
+        change = "Check its spelling: a column that moves by itself and is not ignored fails probes."
+        yield Finding("warn", place, summary, change, shape=outline(responses[0]))
 
 
 def in_length(place: str, store: Store, response: Response, reading: StoreReading) -> Iterator[Finding]:
@@ -121,6 +138,11 @@ def in_stillness(name: str, before: StoreReading, after: StoreReading) -> Iterat
         finding.change = "Add the columns that no probe should check to `ignore`, or else mark the store as noisy."
         finding.suggestions.insert(0, f"ignore = [{', '.join(map(as_json, columns))}]")
     yield finding
+
+
+def _has(row: Any, column: str) -> bool:
+    outer, dot, inner = column.partition(".")
+    return isinstance(row, dict) and (column in row or bool(dot and _has(row.get(outer), inner)))
 
 
 def _guard(path: str, limit: int) -> str:

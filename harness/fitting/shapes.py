@@ -1,7 +1,7 @@
 """A response's shape without its content, and the expressions that would read something from it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -21,12 +21,25 @@ _CSS_NAME = re.compile(r"[A-Za-z][A-Za-z_-]*")
 _HTML = re.compile(r"\s*<(!doctype|!--|html|head|body|div|p\b|span|section|main|ul|table)", re.IGNORECASE)
 _SOUNDS_LIKE_A_REPLY = re.compile("repl|answer|speech|respon|assistant|bot|message|text")
 _ENDS_LIKE_A_REPLY = re.compile("(reply|answer|speech|response|message|text|content|body)$", re.IGNORECASE)
+_STREAM_TYPE = re.compile("event-stream|ndjson")
+# A lone name that is compared with, or is a function's last argument in double quotes.
+_TEXT_AS_KEY = re.compile(r"""([=!]=\s*|,\s*(?="[^"]*"\s*\)))("?)((?<=")[^"']+|[A-Za-z_]\w*)\2(?![\w.(\[])""")
 _RUSSIAN = re.compile("[а-я]", re.IGNORECASE)
 
 
 def is_html(response: Response) -> bool:
     is_text = isinstance(response.view["body"], str) and response.view["redirect"] is None
     return is_text and bool(_HTML.match(response.text) or "html" in response.view["headers"].get("content-type", ""))
+
+
+def is_stream(response: Response) -> bool:
+    content_type = response.view["headers"].get("content-type", "")
+    return isinstance(response.view["body"], str) and bool(_STREAM_TYPE.search(content_type))
+
+
+def with_texts_quoted(expression: str, keys: Container[str] = ()) -> str:
+    """To JMESPath, "user" is a key and 'user' is a text. `keys` are the names that really are keys."""
+    return _TEXT_AS_KEY.sub(lambda found: found[0] if found[3] in keys else f"{found[1]}'{found[3]}'", expression)
 
 
 def paths(response: Response) -> dict[str, list[Any]]:
@@ -99,6 +112,10 @@ def _kinds(values: list[Any]) -> str:
 
 
 def _candidates(response: Response, key: str, expression: str) -> Iterator[str]:
+    if is_stream(response):
+        return
+    if (quoted := with_texts_quoted(expression)) != expression:
+        yield quoted
     if is_html(response):
         # A page is no evidence of what a store holds, so only a reply is looked for in it.
         yield from (f"select(body, '{selector}')[-1]" for selector in _selectors(response.text) if key == "reply")
