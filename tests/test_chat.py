@@ -20,8 +20,8 @@ def saved(folder):
     return probe
 
 
-def replay(folder, *args):
-    return command("run-probes", "saved.json", *args, cwd=folder).returncode
+def replay(folder, *args, **options):
+    return command("run-probes", "saved.json", *args, cwd=folder, **options).returncode
 
 
 def test_it_shows_replies_fields_and_changes_between_two_resets(stack):
@@ -78,6 +78,32 @@ def test_noisy_counted_and_late_stores(stack):
         {"tasks": 1},
     ]
     assert replay(stack.folder) == 0
+
+
+def test_labels_and_flags_are_expected_and_ids_clocks_and_scores_are_not(stack):
+    stable = {"intent": "error", "source": "", "valid": False}
+    passing = {"id": "abc", "traceId": "def", "at": "10:12", "score": 0.9, "ms": 7}
+    stack.reply = lambda text: {"reply": "не поняла"} | (stable | passing if text == "раз" else {})
+    target = stack.target()
+    more = ", ".join(f'{name} = "body.{name}"' for name in stable | passing if name not in ("intent", "id"))
+    target.write_text(target.read_text().replace("fields = {", f"fields = {{ {more},"))
+    result = chat(stack.folder, "раз\nдва\n", "--save", "saved.json")
+    assert [turn.get("fields") for turn in saved(stack.folder)["turns"]] == [stable, None]
+    assert "Turn 1: the reply's words are not checked" in result.stderr
+    assert "Turn 2: nothing about the reply is checked" in result.stderr
+    assert replay(stack.folder) == 0
+    stable["intent"] = "note"
+    assert replay(stack.folder) == 1
+
+
+@pytest.mark.parametrize("before", [[], ["раз"]])
+def test_an_utterance_with_a_secret_is_not_saved_nor_what_follows_it(stack, before):
+    stack.target(link='headers = { Authorization = "Bearer ${TOKEN}" }')
+    typed = "\n".join([*before, "запиши hunter2-hunter2", "да"])
+    result = chat(stack.folder, typed, "--save", "saved.json", env={"TOKEN": "hunter2-hunter2"})
+    assert (result.returncode, (stack.folder / "saved.json").exists()) == (3, bool(before))
+    assert f"Turn {len(before) + 1} holds a secret" in result.stderr
+    assert not before or [turn["say"] for turn in saved(stack.folder)["turns"]] == before
 
 
 def test_with_no_stores_the_wording_is_expected(stack):
@@ -149,3 +175,4 @@ def test_the_token_is_neither_shown_nor_saved(stack):
     result = chat(stack.folder, "раз", "--save", "saved.json", env={"TOKEN": "hunter2-hunter2"})
     everything = result.stdout + result.stderr + (stack.folder / "saved.json").read_text()
     assert "Bearer [secret]" in everything and "hunter2" not in everything
+    assert replay(stack.folder, env={"TOKEN": "hunter2-hunter2"}) == 0

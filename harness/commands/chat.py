@@ -9,6 +9,7 @@ import io
 import json
 import sys
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -95,21 +96,35 @@ def _typed(notes: Console, target: str) -> Iterator[str]:
 
 def _save(talk: "Talk", path: Path, shape: "Shape", notes: Console) -> None:
     from harness.fitting.new_files import create_files
-    from harness.fitting.saving import as_probe, why_it_needs_consent
+    from harness.fitting.saving import as_probe, what_is_unchecked, why_it_needs_consent
+    from harness.records import MASK
     from harness.text import one_line, plural
 
     if not talk.turns:
         notes.line((f"No turn was completed, so {path} was not written.", "yellow"))
         return
-    probe = as_probe("-".join(one_line(path.stem).split()) or "chat", talk.turns, shape, talk.nonce)
+    # The turns after it go too: without it, a `да` could confirm something else.
+    turns = list(takewhile(lambda turn: MASK not in turn.say, talk.turns))
+    refusal = (
+        f"Turn {len(turns) + 1} holds a secret, which is never written to a file, "
+        f'and a probe would say "{MASK}" in its place.'
+    )
+    if not turns:
+        raise HarnessError(f"{refusal} {path} was not written.")
+    probe = as_probe("-".join(one_line(path.stem).split()) or "chat", turns, shape, talk.nonce)
     text = json.dumps({"probes": [probe]}, ensure_ascii=False, indent=2) + "\n"
     try:
         create_files({path: text})
     except UsageError as error:
         Console().line(text)
         raise HarnessError(f"{error} The probe is printed above instead.") from None
-    notes.line(f"Saved {plural(len(talk.turns), 'turn')} to {path}. It expects what happened, right or wrong: read it.")
-    if reason := why_it_needs_consent(talk.turns, shape):
+    notes.line(f"Saved {plural(len(turns), 'turn')} to {path}. Read it: a wrong outcome is saved as the expected one.")
+    for number, turn in enumerate(probe["turns"], 1):
+        if gap := what_is_unchecked(turn):
+            notes.line((f'Turn {number}: {gap}. Add the words that it must hold as "reply".', "yellow"))
+    if reason := why_it_needs_consent(turns, shape):
         notes.line((f'It {reason}, so it is marked "acts" and needs --allow-acts.', "yellow"))
     if stores := ", ".join(dict.fromkeys(left.store for left in talk.left_behind)):
         notes.line((f'It leaves changes behind in {stores}. Give it "cleanup" turns that undo them.', "yellow"))
+    if len(turns) < len(talk.turns):
+        raise HarnessError(f"{refusal} Only the turns before it were saved.")

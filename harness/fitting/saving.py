@@ -1,4 +1,4 @@
-"""Turns a recorded conversation into a probe that expects the same store changes."""
+"""Turns a recorded conversation into a probe that expects the same fields and store changes."""
 
 import re
 from collections import Counter
@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness.checks import foreign_rows
-from harness.records import Change, Row, Shape, StoreTraits, TurnRecord
+from harness.records import MASK, Change, Row, Shape, StoreTraits, TurnRecord
 from harness.text import as_text, fold, words
 
 NONCE = "{{nonce}}"
 _HAS_NONCE = {"contains": NONCE}
+# What another run will not see again: a number, or the mask that stands for a secret.
+_PASSING = re.compile(rf"\d+|{re.escape(MASK)}")
+_NAMES_AN_ID = re.compile(r"(?i:(?<![a-z])(?:uu?)?id$|session|conversation)|[a-z]I[Dd]$")
 
 
 def literal(text: str) -> str:
@@ -38,9 +41,19 @@ def why_it_needs_consent(turns: Sequence[TurnRecord], shape: Shape) -> str:
     return ""
 
 
+def what_is_unchecked(turn: dict[str, Any]) -> str:
+    if "reply" in turn:
+        return "the reply is checked only for the nonce" if turn["reply"] == _HAS_NONCE else ""
+    if "fields" in turn:
+        return f"the reply's words are not checked, only its fields ({', '.join(turn['fields'])})"
+    return "nothing about the reply is checked, so any answer passes"
+
+
 def _turn(record: TurnRecord, shape: Shape, nonce: str) -> dict[str, Any]:
     reply = record.reply or ""
     turn: dict[str, Any] = {"say": literal(record.say).replace(nonce, NONCE)}
+    if fields := _lasting_fields(record.fields, nonce):
+        turn["fields"] = fields
     expected = {
         name: _expectation(change, shape.stores[name], nonce, record.say) for name, change in record.changes.items()
     }
@@ -52,10 +65,23 @@ def _turn(record: TurnRecord, shape: Shape, nonce: str) -> dict[str, Any]:
     return turn | {"reply": _wording(fold(reply), nonce)}
 
 
+def _lasting_fields(fields: dict[str, Any], nonce: str) -> dict[str, Any]:
+    """Labels and flags. A number, or a text with a digit, is likely an id, a clock or a score."""
+    return {
+        name: value if isinstance(value, bool) else literal(value).replace(nonce, NONCE)
+        for name, value in fields.items()
+        if (isinstance(value, bool) or _is_lasting_text(value)) and not _NAMES_AN_ID.search(name)
+    }
+
+
+def _is_lasting_text(value: Any) -> bool:
+    return isinstance(value, str) and not _PASSING.search(value)
+
+
 def _wording(reply: str, nonce: str) -> dict[str, Any]:
     """With no store to check, it is all there is. Numbers in it are times and ids, which will differ."""
-    parts = [literal(part.strip()).replace(nonce, NONCE) for part in re.split(r"\d+", reply) if part.strip()]
-    return {"contains": parts} if parts else {"regex": r"\d"} if reply else {"equals": ""}
+    parts = [literal(part.strip()).replace(nonce, NONCE) for part in _PASSING.split(reply) if part.strip()]
+    return {"contains": parts} if parts else {"regex": r"\S" if MASK in reply else r"\d"} if reply else {"equals": ""}
 
 
 def _expectation(change: Change, store: StoreTraits, nonce: str, said: str) -> int | dict[str, Any] | None:
@@ -89,7 +115,7 @@ def _lasting_columns(row: Row, said: str) -> dict[str, Any]:
     before = row.before if isinstance(row.before, dict) else columns
     lasting: dict[str, Any] = {}
     for name, value in columns.items() if isinstance(columns, dict) else ():
-        is_wording = isinstance(value, str) and words(value) and not re.search(r"\d", value)
+        is_wording = _is_lasting_text(value) and words(value)
         was_said = is_wording and set(words(value)) <= set(words(said))
         was_set = (is_wording or isinstance(value, bool)) and before.get(name) != value
         names_old_row = row.foreign and row.after is not None and isinstance(value, str) and value == row.key

@@ -1,6 +1,7 @@
 """The other commands, on a real Home Assistant and its journal."""
 
 import json
+import os
 
 import pytest
 import yaml
@@ -46,6 +47,29 @@ def test_doctor_finds_nothing_wrong_and_changes_nothing(home, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     assert "WARN" not in done.stdout + done.stderr
     assert home.contents() == before
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "expected"),
+    [
+        ("HA_KETTLE", "switch.nope", "HA_KETTLE must be the id of a device"),
+        ("HA_TODO", "todo.nope", "HA_TODO must be the id of a to-do list"),
+        ("HA_AGENT", "conversation.nope", "FAIL chat"),
+        ("HA_URL", "{}/api", "`url` is probably wrong"),
+    ],
+)
+def test_doctor_names_the_wrong_variable(tmp_path, variable, value, expected):
+    env = {variable: value.format(os.environ["HA_URL"])}
+    done = command("probes", "doctor", "--target", "home-assistant", "--watch", 0, cwd=tmp_path, env=env)
+    failures = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
+    assert failures and all(line.endswith(f"depends on {variable}") for line in failures), done.stdout
+    assert expected in done.stdout
+
+
+def test_a_saved_turn_expects_its_outcome(tmp_path):
+    target = ("--target", "home-assistant")
+    command("probes", "chat", *target, "--wait", 0, "--save", "p.json", cwd=tmp_path, stdin="запиши: краска\n")
+    assert json.loads((tmp_path / "p.json").read_bytes())["probes"][0]["turns"][0]["fields"] == {"outcome": "error"}
 
 
 def test_an_empty_folder_gets_to_a_live_pass(tmp_path):
