@@ -46,6 +46,19 @@ def test_answers_stay_text(stack):
     assert heard and all(request == {odd: [odd]} for request in heard)
 
 
+def test_a_dotted_key_nests(stack):
+    heard = []
+    stack.routes["/nested"] = lambda request: heard.append(json.loads(request.body)) or {"reply": "да"}
+    assert follow(init(stack.folder, "--url", f"{stack.url}/nested", "--text-key", "a.б"), stack.folder) == [0, 0]
+    assert {"a": {"б": "привет"}} in heard
+
+
+def test_a_target_with_no_chat_gets_a_fixture_and_no_probes(tmp_path):
+    printed = init(tmp_path, "--from", "llama-server").stdout
+    assert files(tmp_path) == ["probes.toml", "probes/routing.json"]
+    assert "probes eval routing.json" in printed and "run-probes" not in printed
+
+
 def test_questions_on_a_terminal(stack):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, f"{stack.url}/chat\n\n\n\nстоп\n".encode())
@@ -62,6 +75,7 @@ def test_questions_on_a_terminal(stack):
         ([], "Give --url"),
         (["--url", "localhost:8080"], "must look like"),
         (["--url", "http://[stack"], "must look like"),
+        (["--url", "unix:///no/such.sock"], "A socket in a container"),
         (["--url", "ftp://stack.invalid"], "must look like"),
         (["--url", "http://stack.invalid", "--reply", "body..x"], "not JMESPath"),
         (["--url", "http://stack.invalid", "--say", " "], "says nothing"),
@@ -81,7 +95,8 @@ def test_a_refusal_writes_nothing(tmp_path, args, message):
 def test_nothing_is_overwritten(tmp_path, mine):
     (tmp_path / mine).parent.mkdir(exist_ok=True)
     (tmp_path / mine).write_text("моё")
-    assert init(tmp_path, "--from", "home-assistant").returncode == 2
+    result = init(tmp_path, "--from", "home-assistant")
+    assert (result.returncode, "in an empty folder" in result.stderr) == (2, True)
     assert (files(tmp_path), (tmp_path / mine).read_text()) == ([mine], "моё")
 
 

@@ -5,7 +5,9 @@ With neither, a terminal is asked a few questions.
 """
 
 import argparse
+import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from harness.console import Console
@@ -14,7 +16,7 @@ from harness.errors import Exit, UsageError
 # Each answer's placeholder and meaning. The first five are asked for on a terminal.
 _ANSWERS = {
     "url": ("URL", "the chat's whole address, such as http://127.0.0.1:8080/api/chat"),
-    "text_key": ("KEY", "the request's key for the utterance"),
+    "text_key": ("KEY", "the request's key for the utterance; in JSON, a.b nests"),
     "reply": ("EXPRESSION", "where the response holds the reply; `probes doctor` suggests it if this is wrong"),
     "token_env": ("NAME", "the environment variable that holds a bearer token, if one is needed"),
     "reset": ("PHRASE", "what cancels a question that the assistant has asked"),
@@ -26,26 +28,28 @@ _ASKED = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--from", dest="shipped", metavar="NAME", help="home-assistant, homesrv or sandbox")
+    parser.add_argument(
+        "--from", dest="shipped", metavar="NAME", help="home-assistant, homesrv, llama-server or sandbox"
+    )
     for name, (placeholder, meaning) in _ANSWERS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", metavar=placeholder, help=meaning)
     parser.add_argument("--form", action="store_true", default=None, help="send a form in place of JSON")
 
 
 def main(args: argparse.Namespace) -> int:
-    from harness.files import refuse_existing
     from harness.fitting.new_files import create_files
     from harness.fitting.starter import TARGET_FILE, Answers, from_answers, from_shipped
 
     given = {name: value for name in (*_ANSWERS, "form") if (value := getattr(args, name)) is not None}
     # Even where none would be written: examples beside somebody's target would be sent to that target.
-    refuse_existing(TARGET_FILE)
+    _refuse_taken(TARGET_FILE)
     if args.shipped is not None:
         if given:
             raise UsageError("--from copies a target as it is, and takes no other option. Edit the copy.")
         starter = from_shipped(args.shipped)
     else:
         starter = from_answers(Answers(**(given if "url" in given else _ask(given, vars(Answers())))))
+    _refuse_taken(*starter.files, *(path.parent for path in starter.files if not path.parent.is_dir()))
     create_files(starter.files)
     console = Console()
     console.line(f"Wrote {', '.join(map(str, sorted(starter.files, key=str)))}. {starter.remark}".strip())
@@ -53,6 +57,11 @@ def main(args: argparse.Namespace) -> int:
     for command in starter.commands:
         console.line(f"  {command}")
     return Exit.OK
+
+
+def _refuse_taken(*paths: Path) -> None:
+    if taken := next(filter(os.path.lexists, paths), None):
+        raise UsageError(f"{taken}: already exists, and is never overwritten. Run `probes init` in an empty folder.")
 
 
 def _ask(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import tempfile
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -113,14 +114,20 @@ def from_shipped(name: str) -> Starter:
     if name not in targets:
         raise UsageError(unknown("shipped target", name, targets))
     own = sorted(path for path in (SHIPPED / name).glob("*.*") if path.is_file())
-    files = {_PROBES_FOLDER / path.name: path.read_text("utf-8") for path in own or [SHIPPED / "probes_field.json"]}
+    text = targets[name].read_text("utf-8")
+    has_chat = "chat" in tomllib.loads(text)
+    examples = own or [SHIPPED / ("probes_field.json" if has_chat else "routing.json")]
+    files = {_PROBES_FOLDER / path.name: path.read_text("utf-8") for path in examples}
     run = shlex.join(["run-probes", *(path.name for path in files if path.match("probes_*.json"))])
     if name == SANDBOX:
         remark = f"The sandbox needs no {TARGET_FILE}: while there is none, each command starts a sandbox of its own."
         return Starter(files, ["probes doctor", run], remark)
-    files[TARGET_FILE] = text = targets[name].read_text("utf-8")
+    files[TARGET_FILE] = text
     settings = "\n".join(line for line in text.splitlines() if not line.lstrip().startswith("#"))
     exports = [f"export {variable}=..." for variable in dict.fromkeys(_REQUIRED_VARIABLE.findall(settings))]
+    if not has_chat:
+        remark = "This target only routes, so it comes with a fixture. Put in your container, port and prompt."
+        return Starter(files, [*exports, "probes doctor", f"probes eval {examples[0].name}"], remark)
     remark = "These probes write to real stores. Read them before you send them."
     remark += "" if own else " They expect the sandbox's wording and columns, so adapt them too."
     return Starter(files, [*exports, "probes doctor", f"{run} --dry-run", run], remark)
@@ -131,17 +138,23 @@ def _target_text(answers: Answers) -> str:
         url = urlsplit(answers.url.strip())
     except ValueError:
         url = urlsplit("")
+    if "unix" in url.scheme or (not url.netloc and url.path.endswith(".sock")):
+        raise UsageError(
+            "Nothing was written: --url takes an HTTP address. For a Unix socket, in a container or not, "
+            'start from the recipe "A socket in a container" in docs/connect.md.'
+        )
     if not (url.scheme and url.netloc):
         raise UsageError("Nothing was written: the address must look like http://127.0.0.1:8080/api/chat.")
     headers = f'headers = {{ Authorization = "Bearer ${{{answers.token_env or "CHAT_TOKEN"}}}" }}'
     container = f"container = {_value(answers.container or 'my-assistant-1')}  # connect from inside this container"
+    keys = [answers.text_key] if answers.form else answers.text_key.split(".")
     return _TARGET.format(
         url=_value(f"{url.scheme}://{url.netloc}"),
         container=container if answers.container else f"# {container}",
         headers=headers if answers.token_env else f"# {headers}",
         path=_value(literal((url.path or "/") + (url.query and f"?{url.query}"))),
         body="form" if answers.form else "json",
-        text_key=answers.text_key if re.fullmatch(r"[\w-]+", answers.text_key, re.ASCII) else _toml(answers.text_key),
+        text_key=".".join(key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in keys),
         reply=_value(answers.reply),
         reset=_value(answers.reset),
     )
