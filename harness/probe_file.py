@@ -26,9 +26,9 @@ class Definition(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True,
 class Rows(Definition):
     """How many rows are added, removed and changed. A count that is left out is 0."""
 
-    added: Count | UnsetType = UNSET
-    removed: Count | UnsetType = UNSET
-    changed: Count | UnsetType = UNSET
+    added: Annotated[Count | UnsetType, Meta(description="How many rows are new.")] = UNSET
+    removed: Annotated[Count | UnsetType, Meta(description="How many rows are gone.")] = UNSET
+    changed: Annotated[Count | UnsetType, Meta(description="How many rows are edited.")] = UNSET
     match: Annotated[dict[str, Expectation], Meta(description="Columns that one such row has.")] | None = None
 
     @property
@@ -48,37 +48,37 @@ Stores = Annotated[
 class Capture(Definition):
     """Keeps a regex's first group from the reply, or a field, for later turns."""
 
-    regex: str | None = None
-    field: str | None = None
+    regex: Annotated[str | None, Meta(description="Keep its first group in the reply.")] = None
+    field: Annotated[str | None, Meta(description="Keep this field of the chat.")] = None
 
 
 class Turn(Definition):
     """One utterance and what must follow from it."""
 
-    say: str
-    reply: Expectation | UnsetType = UNSET
-    fields: dict[str, Expectation] | None = None
+    say: Annotated[str, Meta(description="The utterance.")]
+    reply: Annotated[Expectation | UnsetType, Meta(description="A matcher; a bare text means contains.")] = UNSET
+    fields: Annotated[dict[str, Expectation] | None, Meta(description="A matcher for each field of the chat.")] = None
     stores: Stores | UnsetType = UNSET
-    max_ms: Annotated[float, Meta(gt=0)] | None = None
-    capture: dict[str, Capture] | None = None
+    max_ms: Annotated[float, Meta(gt=0, description="The longest that the reply may take.")] | None = None
+    capture: Annotated[dict[str, Capture] | None, Meta(description="Values to keep, each as {{name}}.")] = None
     wait: Annotated[Seconds, Meta(description="Seconds between the reply and the readback.")] = 0
     known: Annotated[dict[str, Name], Meta(description="Check name to why it is known to fail.")] | None = None
-    note: Any = None
+    note: Annotated[Any, Meta(description="For people; never checked.")] = None
 
 
 class Probe(Definition):
     """One conversation, isolated from the others."""
 
-    id: Name
-    turns: Annotated[list[str | Turn], Meta(min_length=1)]
-    title: str = ""
-    criteria: list[Name] = []
-    tags: list[Name] = []
+    id: Annotated[Name, Meta(description="Unique among the files of a run.")]
+    turns: Annotated[list[str | Turn], Meta(min_length=1, description="A bare text is said and not checked.")]
+    title: Annotated[str, Meta(description="What it shows, for reports.")] = ""
+    criteria: Annotated[list[Name], Meta(description="The criteria of a spec that it proves.")] = []
+    tags: Annotated[list[Name], Meta(description="Labels to select it by.")] = []
     requires: Annotated[list[str], Meta(description="Checks of the target that must hold first.")] = []
     acts: Annotated[bool, Meta(description="It can touch real devices or services.")] = False
     stores: Stores | UnsetType = UNSET
-    cleanup: list[str | Turn] = []
-    note: Any = None
+    cleanup: Annotated[list[str | Turn], Meta(description="Turns that undo what it wrote.")] = []
+    note: Annotated[Any, Meta(description="For people; never checked.")] = None
 
     def __post_init__(self) -> None:
         self.turns = [Turn(turn) if isinstance(turn, str) else turn for turn in self.turns]
@@ -107,9 +107,9 @@ class Probe(Definition):
 class ProbeFile(Definition):
     """A file of probes. A bare list of probes is accepted too."""
 
-    probes: list[Probe]
-    schema: str = msgspec.field(default="", name="$schema")
-    note: Any = None
+    probes: Annotated[list[Probe], Meta(description="The probes, in the order that they run.")]
+    schema: Annotated[str, Meta(description="For editors.")] = msgspec.field(default="", name="$schema")
+    note: Annotated[Any, Meta(description="For people; never checked.")] = None
 
 
 def read_probes(path: Path) -> list[Probe]:

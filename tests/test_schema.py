@@ -53,6 +53,17 @@ def test_bad_files_do_not_fit(schemas, kind, data):
     assert not schemas[kind].is_valid(data)
 
 
+@pytest.mark.parametrize("kind", ["probes", "target"])
+def test_every_key_has_a_description(schemas, kind):
+    tables = schemas[kind].schema["$defs"].items()
+    keys = {f"{name}.{key}": value for name, table in tables for key, value in table["properties"].items()}
+    assert "Matcher.not" in keys
+    described = [
+        key for key, value in keys.items() if any(v.get("description") for v in [value, *value.get("anyOf", ())])
+    ]
+    assert list(keys) == described
+
+
 def test_the_commands_accept_a_schema_key(stack):
     stack.target(top='"$schema" = "./target.schema.json"')
     assert stack.run({"$schema": "./probes.schema.json", "probes": [PROBE]}).statuses == ["pass"]

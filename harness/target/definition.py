@@ -20,32 +20,32 @@ Framing = Literal["lines", "length"]
 class Link(Definition):
     """A way to the stack: `url`, `socket` with `framing`, or `command` with or without `framing`."""
 
-    url: str | None = None
-    socket: str | None = None
-    command: str | list[str] | None = None
+    url: Annotated[str | None, Meta(description="The HTTP address that each `path` is appended to.")] = None
+    socket: Annotated[str | None, Meta(description="The path of a Unix socket.")] = None
+    command: Annotated[str | list[str] | None, Meta(description="A program and its arguments; no shell.")] = None
     framing: Framing | None = None
     hold: Annotated[bool, Meta(description="Say every turn on one connection of a framed socket.")] = False
     container: Annotated[Name, Meta(description="Connect from inside this container.")] | None = None
     user: Annotated[str, Meta(description="The user inside the container.")] = ""
     install: Annotated[dict[str, str], Meta(description="A local file to its path in the container.")] = {}
-    headers: dict[str, str] = {}
-    proxy: str | None = None
+    headers: Annotated[dict[str, str], Meta(description="Sent with every call.")] = {}
+    proxy: Annotated[str | None, Meta(description="An HTTP proxy: http://host:port.")] = None
     ca_file: Annotated[str, Meta(description="Certificates to trust in place of the system's.")] | None = None
 
 
 class Call(Definition, kw_only=True):
     """A request template, and what to read from the response."""
 
-    link: str
-    path: str = ""
-    method: Annotated[str, Meta(pattern="^[A-Za-z]+$")] | None = None
-    headers: dict[str, str] = {}
-    query: dict[str, Scalar] = {}
-    json: Any = UNSET
-    form: dict[str, Scalar] | None = None
-    args: list[Scalar] = []
-    ok: Expression | None = None
-    timeout: Timeout | None = None
+    link: Annotated[str, Meta(description="The name of a [links] table.")]
+    path: Annotated[str, Meta(description="Appended to the link's `url`.")] = ""
+    method: Annotated[str, Meta(pattern="^[A-Za-z]+$", description="Default: GET, or POST a body.")] | None = None
+    headers: Annotated[dict[str, str], Meta(description="Added to the link's headers.")] = {}
+    query: Annotated[dict[str, Scalar], Meta(description="The URL's query parameters.")] = {}
+    json: Annotated[Any, Meta(description="The JSON body, message or stdin.")] = UNSET
+    form: Annotated[dict[str, Scalar] | None, Meta(description="A form body, in place of `json`.")] = None
+    args: Annotated[list[Scalar], Meta(description="Appended to the link's `command`.")] = []
+    ok: Annotated[Expression | None, Meta(description="JMESPath: true if the call succeeded.")] = None
+    timeout: Annotated[Timeout | None, Meta(description="Seconds, in place of the target's.")] = None
 
     def template(self) -> list[Any]:
         return [
@@ -67,39 +67,39 @@ class Call(Definition, kw_only=True):
 class Chat(Call, kw_only=True):
     """Says {{say}} to the assistant."""
 
-    reply: Expression
-    fields: dict[str, Expression] = {}
+    reply: Annotated[Expression, Meta(description="JMESPath: the reply, as a text or a list of texts.")]
+    fields: Annotated[dict[str, Expression], Meta(description="Other values for probes to check.")] = {}
 
 
 class Fields(Call, kw_only=True):
     """A call that changes nothing, read for its fields."""
 
-    fields: Annotated[dict[str, Expression], Meta(min_length=1)]
+    fields: Annotated[dict[str, Expression], Meta(min_length=1, description="The values to read, by name.")]
 
 
 class Parked(Call, kw_only=True):
     """Reads whether a question is still parked."""
 
-    value: Expression
+    value: Annotated[Expression, Meta(description="JMESPath: true while a question is parked.")]
 
 
 class Reset(Definition):
     """The phrase that clears the conversation, and the proof that it did."""
 
-    say: Name = "отмена"
-    reply: Expectation | UnsetType = UNSET
-    parked: Parked | None = None
+    say: Annotated[Name, Meta(description="The phrase that cancels a question.")] = "отмена"
+    reply: Annotated[Expectation | UnsetType, Meta(description="Its reply when nothing is parked.")] = UNSET
+    parked: Annotated[Parked | None, Meta(description="A call that tells whether a question is parked.")] = None
 
 
 class Store(Call, kw_only=True):
     """Reads a store, as a `count` or as `rows`."""
 
-    count: Expression | None = None
-    rows: Expression | None = None
+    count: Annotated[Expression | None, Meta(description="JMESPath: the number of rows.")] = None
+    rows: Annotated[Expression | None, Meta(description="JMESPath: the list of rows.")] = None
     key: Annotated[str, Meta(min_length=1, description="JMESPath over one row: what identifies it.")] | None = None
     ignore: Annotated[list[str], Meta(description="Columns that change by themselves.")] = []
-    truncated: Expression | None = None
-    next: Expression | None = None
+    truncated: Annotated[Expression | None, Meta(description="JMESPath: true if the list was cut.")] = None
+    next: Annotated[Expression | None, Meta(description="JMESPath: the next page's {{cursor}}.")] = None
     settle: Annotated[Seconds, Meta(description="Seconds that a write may lag.")] = 0
     noisy: Annotated[bool, Meta(description="Others write here, so it need not stand still.")] = False
     acts: Annotated[bool, Meta(description="A change here means a device or service was touched.")] = False
@@ -108,7 +108,7 @@ class Store(Call, kw_only=True):
 class Precondition(Call, kw_only=True):
     """A check that probes name in `requires`."""
 
-    ok: Expression
+    ok: Annotated[Expression, Meta(description="JMESPath: true when the check holds.")]
     hint: Annotated[str, Meta(description="What it means when `ok` is false.")] = ""
     ready: Annotated[bool, Meta(description="Every probe waits for it.")] = False
 
@@ -117,22 +117,22 @@ class TargetFile(Definition):
     """How to talk to one deployed assistant and read its stores."""
 
     evidence: Evidence
-    links: dict[str, Link]
-    chat: Chat | None = None
+    links: Annotated[dict[str, Link], Meta(description="The ways to the stack, by name.")]
+    chat: Annotated[Chat | None, Meta(description="The call that says an utterance.")] = None
     name: Annotated[str, Meta(description="Default: the file's name.")] = ""
     conversation: Literal["shared", "per-probe"] = "shared"
     timeout: Annotated[Timeout, Meta(description="Seconds for one whole call.")] = 60
     poll: Annotated[Seconds, Meta(description="Seconds to wait for an expected write.")] = 2
     patience: Annotated[Seconds, Meta(description="Seconds to wait for a stack that is down or busy.")] = 10
-    timezone: str = ""
-    reset: Reset = msgspec.field(default_factory=Reset)
-    stores: dict[str, Store] = {}
-    checks: dict[str, Precondition] = {}
-    about: Fields | None = None
-    route: Fields | None = None
-    alerts: dict[str, Call] = {}
-    heartbeat: Call | None = None
-    schema: str = msgspec.field(default="", name="$schema")
+    timezone: Annotated[str, Meta(description="For {{now}}, such as Europe/Moscow.")] = ""
+    reset: Annotated[Reset, Meta(description="How to cancel a question.")] = msgspec.field(default_factory=Reset)
+    stores: Annotated[dict[str, Store], Meta(description="What the assistant writes to, by name.")] = {}
+    checks: Annotated[dict[str, Precondition], Meta(description="What probes can require, by name.")] = {}
+    about: Annotated[Fields | None, Meta(description="Reads the build, for the journal.")] = None
+    route: Annotated[Fields | None, Meta(description="Asks where {{say}} would go, without acting.")] = None
+    alerts: Annotated[dict[str, Call], Meta(description="Calls that announce a nightly run's changes.")] = {}
+    heartbeat: Annotated[Call | None, Meta(description="A call that tells a monitor of a nightly run.")] = None
+    schema: Annotated[str, Meta(description="For editors.")] = msgspec.field(default="", name="$schema")
 
     def shape(self) -> Shape:
         stores = {name: StoreTraits(bool(s.key), s.noisy, s.acts) for name, s in self.stores.items()}
