@@ -1,7 +1,5 @@
 """N probes of a reset and three checked turns, against the same turns written by hand."""
 
-import json
-import shutil
 from functools import partial
 
 from bench.measure import BIN, alternate, echo_server, echo_target, once, print_table, scratch
@@ -46,22 +44,12 @@ def workload(count):
     return [{"id": f"probe-{number}", "turns": turns(number)} for number in range(count)]
 
 
-def hurl_file(probes, port):
-    def entry(turn):
-        check = f'[Asserts]\njsonpath "$.reply" contains "{turn["reply"]}"\n' if "reply" in turn else ""
-        body = json.dumps({"text": turn["say"]}, ensure_ascii=False)
-        return f"POST http://127.0.0.1:{port}/chat\n{body}\nHTTP 200\n{check}"
-
-    return "\n".join(entry(turn) for probe in probes for turn in ({"say": "отмена"}, *probe["turns"]))
-
-
 def race(count, rounds, port):
     with scratch() as folder:
         write_json(folder / "probes_n.json", workload(count))
         (folder / "probes.toml").write_text(echo_target(port))
         (folder / "test_by_hand.py").write_text(BASELINE.format(port=port))
         (folder / "floor.py").write_text(FLOOR.format(port=port))
-        (folder / "n.hurl").write_text(hurl_file(workload(count), port))
         pytest = [BIN / "pytest", "-q", "-p", "no:cacheprovider"]
         plugin = ["-p", "harness.pytest_plugin", "probes_n.json", "--probe-target=probes.toml"]
 
@@ -75,8 +63,6 @@ def race(count, rounds, port):
             "The pytest plugin": partial(once, [*pytest, *plugin], folder, env=NO_PLUGINS),
             "pytest + httpx (the baseline)": partial(once, [*pytest, "test_by_hand.py"], folder, env=NO_PLUGINS),
         }
-        if shutil.which("hurl"):
-            contenders["Hurl"] = partial(once, ["hurl", "--no-output", "--noproxy", "*", "n.hurl"], folder)
         return alternate(contenders, rounds)
 
 

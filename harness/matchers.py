@@ -20,16 +20,18 @@ Bare = Literal["contains", "equals"]
 class Matcher(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """Every key must hold. All but `exact` ignore letter case, composition, kinds of space and ё/е."""
 
-    equals: Any = UNSET
-    contains: str | list[str] | UnsetType = UNSET
-    word: Annotated[str | list[str], Meta(description="Whole words or phrases.")] | UnsetType = UNSET
-    regex: str | UnsetType = UNSET
-    exact: Any = UNSET
-    not_: "Expectation | UnsetType" = msgspec.field(default=UNSET, name="not")
-    any_: "list[Expectation] | UnsetType" = msgspec.field(default=UNSET, name="any")
+    equals: Annotated[Any, Meta(description="Is this value.")] = UNSET
+    contains: Annotated[str | list[str] | UnsetType, Meta(description="Contains this text, or each of these.")] = UNSET
+    word: Annotated[str | list[str] | UnsetType, Meta(description="Whole words or phrases.")] = UNSET
+    regex: Annotated[str | UnsetType, Meta(description="Has a match for this regular expression.")] = UNSET
+    exact: Annotated[Any, Meta(description="Is this value, letter for letter.")] = UNSET
+    not_: "_Not" = msgspec.field(default=UNSET, name="not")
+    any_: "_Any" = msgspec.field(default=UNSET, name="any")
 
 
 Expectation = Matcher | str | int | float | bool | list[Any] | None
+_Not = Annotated[Expectation | UnsetType, Meta(description="Does not fit this matcher.")]
+_Any = Annotated[list[Expectation] | UnsetType, Meta(description="Fits one of these matchers.")]
 
 _OTHER_SPACE = re.compile(r"[^\S\n ]")
 _STAND_IN_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")

@@ -1,7 +1,7 @@
 """Turns a validation error into a place in the file and a problem in plain words."""
 
 import re
-from typing import Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 
@@ -25,8 +25,6 @@ def dotted(steps: Steps) -> str:
 
 
 def explain(error: msgspec.ValidationError, data: Any, kind: Any) -> tuple[Steps, str]:
-    from msgspec import inspect
-
     problem, _, path = str(error).rpartition(" - at `$")
     if not problem:
         problem, path = path, ""
@@ -50,10 +48,7 @@ def explain(error: msgspec.ValidationError, data: Any, kind: Any) -> tuple[Steps
     if found := re.match(r"Object missing required field `(.*)`", problem):
         return steps, f'the key "{found[1]}" is missing.'
     if problem.startswith("Invalid enum value"):
-        info = inspect.type_info(kind)
-        options = info.types if isinstance(info, inspect.UnionType) else [info]
-        values = [str(v) for option in options if isinstance(option, inspect.LiteralType) for v in option.values]
-        return steps, unknown("value", str(data), values)
+        return steps, unknown("value", str(data), _literals(kind))
     if found := re.match(r"Expected `(.*?)`(?:, got `.*`)?(.*)", problem):
         wanted = " or ".join(_TYPE_NAMES.get(name, name) for name in found[1].split(" | "))
         return steps, f"expected {wanted}{found[2]}, got {clip(as_json(data), 60)}."
@@ -62,8 +57,6 @@ def explain(error: msgspec.ValidationError, data: Any, kind: Any) -> tuple[Steps
 
 def _branch(kind: Any, data: Any) -> Any:
     """The member of a union, or the inside of an annotation, that the data was read as."""
-    from typing import Annotated, get_args, get_origin
-
     origin = get_origin(kind)
     if origin is Annotated:
         return _branch(get_args(kind)[0], data)
@@ -73,6 +66,12 @@ def _branch(kind: Any, data: Any) -> Any:
         is_struct = isinstance(kind, type) and issubclass(kind, msgspec.Struct)
         return kind if is_struct and isinstance(data, dict) else None
     return next(filter(None, (_branch(member, data) for member in get_args(kind))), None)
+
+
+def _literals(kind: Any) -> list[str]:
+    if get_origin(kind) is Literal:
+        return [str(value) for value in get_args(kind)]
+    return [value for member in get_args(kind) for value in _literals(member)]
 
 
 def _fits(data: Any, kind: Any) -> bool:

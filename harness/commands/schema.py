@@ -11,22 +11,6 @@ from typing import Any
 from harness.errors import Exit
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
-# For the keys whose definitions carry none.
-_DESCRIPTIONS = {
-    "Matcher": {
-        "equals": "Is this value.",
-        "contains": "Contains this text, or each of these.",
-        "regex": "Has a match for this regular expression.",
-        "exact": "Is this value, letter for letter.",
-        "not": "Does not fit this matcher.",
-        "any": "Fits one of these matchers.",
-    },
-    "Link": {"framing": "One JSON message a line, or each after a 4-byte length."},
-    "TargetFile": {
-        "evidence": "What a result counts as; live is the real deployment.",
-        "conversation": "Whether probes share one, or each sends its own {{conversation}}.",
-    },
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,8 +27,5 @@ def main(args: argparse.Namespace) -> int:
     cases = Fixture.__annotations__["cases"]
     kinds: dict[str, Any] = {"probes": ProbeFile | list[Probe], "target": TargetFile, "fixture": Fixture | cases}
     schema = msgspec.json.schema(kinds[args.kind])
-    for name, table in schema["$defs"].items():
-        for key, description in _DESCRIPTIONS.get(name, {}).items():
-            table["properties"][key]["description"] = description
     print(json.dumps({"$schema": _DIALECT, **schema}, ensure_ascii=False, indent=2))
     return Exit.OK

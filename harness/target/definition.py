@@ -14,6 +14,7 @@ from harness.records import Evidence, Shape, StoreTraits
 Expression = Annotated[str, Meta(min_length=1, description="JMESPath over {status, headers, body, redirect}.")]
 Timeout = Annotated[float, Meta(gt=0, le=limits.WAIT_SECONDS)]
 Scalar = str | int | float | bool
+Sharing = Literal["shared", "per-probe"]
 Framing = Literal["lines", "length"]
 
 
@@ -23,7 +24,7 @@ class Link(Definition):
     url: Annotated[str | None, Meta(description="The HTTP address that each `path` is appended to.")] = None
     socket: Annotated[str | None, Meta(description="The path of a Unix socket.")] = None
     command: Annotated[str | list[str] | None, Meta(description="A program and its arguments; no shell.")] = None
-    framing: Framing | None = None
+    framing: Annotated[Framing | None, Meta(description="A JSON message a line, or after a 4-byte length.")] = None
     hold: Annotated[bool, Meta(description="Say every turn on one connection of a framed socket.")] = False
     container: Annotated[Name, Meta(description="Connect from inside this container.")] | None = None
     user: Annotated[str, Meta(description="The user inside the container.")] = ""
@@ -116,11 +117,11 @@ class Precondition(Call, kw_only=True):
 class TargetFile(Definition):
     """How to talk to one deployed assistant and read its stores."""
 
-    evidence: Evidence
+    evidence: Annotated[Evidence, Meta(description="What a result counts as; live is the real deployment.")]
     links: Annotated[dict[str, Link], Meta(description="The ways to the stack, by name.")]
     chat: Annotated[Chat | None, Meta(description="The call that says an utterance.")] = None
     name: Annotated[str, Meta(description="Default: the file's name.")] = ""
-    conversation: Literal["shared", "per-probe"] = "shared"
+    conversation: Annotated[Sharing, Meta(description="per-probe: each sends its own {{conversation}}.")] = "shared"
     timeout: Annotated[Timeout, Meta(description="Seconds for one whole call.")] = 60
     poll: Annotated[Seconds, Meta(description="Seconds to wait for an expected write.")] = 2
     patience: Annotated[Seconds, Meta(description="Seconds to wait for a stack that is down or busy.")] = 10

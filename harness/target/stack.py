@@ -78,7 +78,7 @@ class Stack:
             if isinstance(error, BadValue) or is_refusal(error):
                 error.args = (f'check "{name}": {error}',)
                 raise
-            reason = f'check "{name}" does not hold: {error}'
+            reason = f'check "{name}" does not hold: {f"{check.hint} ({error})" if check.hint else error}'
             if isinstance(error, TimedOut):
                 self._hanging[name] = reason
             return reason
