@@ -1,8 +1,10 @@
 """Every command, on a small input and on a large one."""
 
 import json
+import re
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import chain
 
 from bench.measure import BIN, alternate, echo_server, echo_target, once, print_table, scratch
 from tests.support.cli import ROOT, records, write_json
@@ -23,15 +25,19 @@ def multiply(folder, name, times):
     """The sandbox's run and its probe file, with each probe standing that many times."""
     header, *body, last_reset, end = records(folder / "one.jsonl")
 
-    def copies(items, key):
-        return (item | {key(item): f"{item[key(item)]}-{n}"} for n in range(times) for item in items)
+    nonces = re.compile("|".join(line["nonce"] for line in body if "nonce" in line))
 
-    header |= {"probes": list(copies(header["probes"], lambda _: "id")), "selected": None}
-    write_lines(
-        folder / f"{name}.jsonl", [header, *copies(body, lambda r: "id" if "id" in r else "probe"), last_reset, end]
-    )
+    def copies(items):
+        text = json.dumps(items, ensure_ascii=False)
+        for number in range(times):
+            for item in json.loads(nonces.sub(rf"\g<0>{number}", text)):
+                key = "id" if "id" in item else "probe"
+                yield item | {key: f"{item[key]}-{number}"}
+
+    header |= {"probes": list(copies(header["probes"])), "selected": None}
+    write_lines(folder / f"{name}.jsonl", chain([header], copies(body), [last_reset, end]))
     probes = json.loads((SHIPPED / "probes_field.json").read_text())["probes"]
-    (folder / f"{name}.json").write_text(json.dumps(list(copies(probes, lambda _: "id")), ensure_ascii=False))
+    (folder / f"{name}.json").write_text(json.dumps(list(copies(probes)), ensure_ascii=False))
 
 
 def write_year(folder):

@@ -9,7 +9,7 @@ from harness.changes import same
 from harness.journal import Conversation, Journal
 from harness.records import RunRecord
 from harness.reports.outcomes import CHECKED, FAILING, NOT_MEASURED, Outcome, notices
-from harness.reports.replies import Reply, replies
+from harness.reports.replies import Reply, replies, verbatim
 from harness.reports.wording import conditions
 
 Attempts = Mapping[str, Sequence[Conversation]]
@@ -124,6 +124,8 @@ def _failed_checks(outcome: Outcome) -> set[tuple[float, str]]:
 
 def _reply_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
     """A reply is new when no earlier attempt gave it to the same utterance."""
+    if verbatim(now.attempts) <= verbatim(then.attempts):
+        return
     before = _replies(then)
     for place, shapes in _replies(now).items():
         if earlier := before.get(place):

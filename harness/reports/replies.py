@@ -1,7 +1,7 @@
 """Tells a reply that was reworded from one that only names another moment, row or nonce."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from harness.journal import Conversation
@@ -56,6 +56,12 @@ def replies(attempt: Conversation) -> Iterator[tuple[tuple[int, str], Reply]]:
                 for found in _VALUE.finditer(text)
             )
             yield (turn.n, _shape(_without(nonce, turn.say))), Reply(text, _shape(text), values)
+
+
+def verbatim(attempts: Iterable[Conversation]) -> set[tuple[int, str]]:
+    """Most replies differ between runs only in the nonce, which is far cheaper to see than their shape."""
+    turns = ((attempt.result.nonce, turn) for attempt in attempts for turn in attempt.turns)
+    return {(turn.n, _without(nonce, turn.reply)) for nonce, turn in turns if turn.reply is not None}
 
 
 def _without(nonce: str, text: str) -> str:
