@@ -30,7 +30,8 @@ def multiply(folder, name, times):
     def copies(items):
         text = json.dumps(items, ensure_ascii=False)
         for number in range(times):
-            for item in json.loads(nonces.sub(rf"\g<0>{number}", text)):
+            letters = "".join("бвгдзклмпр"[int(digit)] for digit in str(number))
+            for item in json.loads(nonces.sub(rf"\g<0>{letters}", text)):
                 key = "id" if "id" in item else "probe"
                 yield item | {key: f"{item[key]}-{number}"}
 

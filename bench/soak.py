@@ -97,6 +97,7 @@ def soak(folder, probes, seed, rate):
         "Faults injected": sum(count for fault, count in chaos.faults.items() if fault),
         "Statuses": dict(Counter(result["status"] for result in results)),
         "False passes": sum(result["status"] == "pass" and not was_honest(result) for result in results),
+        "Given up early": bool(records(folder / "j.jsonl")[-1].get("stopped")),
         "Turns heard twice": len(stack.turns) - len(set(stack.turns)),
         "Records missing": len(set(stack.turns) - recorded) + probes - len(results),
         "MiB at a fifth of the run, and at its end": f"{memory[len(memory) // 5]:.1f}, {max(memory):.1f}",
@@ -107,7 +108,7 @@ def main():
     with scratch() as folder:
         found = soak(folder, probes=2500, seed=1, rate=0.03)
     print_table(["Soak", ""], found.items())
-    if found["False passes"] or found["Turns heard twice"] or found["Records missing"]:
+    if any(found[name] for name in ("False passes", "Given up early", "Turns heard twice", "Records missing")):
         sys.exit("The soak found a fault.")
 
 

@@ -16,8 +16,9 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
+from bench.measure import once
 from tests.support import links
-from tests.support.cli import ROOT, records, started, until, write_json
+from tests.support.cli import BIN, ROOT, records, started, until, write_json
 from tests.support.stack import probe, run_probes, turn
 
 PEER = str(ROOT / "tests/support/peer.py")
@@ -98,6 +99,12 @@ def test_an_argument_that_cannot_be_passed_is_that_probe_s_error_alone(tmp_path,
     assert result.statuses == ["error", "pass"]
     assert result.probes["a"]["reason"].startswith("turn 1: not sent")
     assert "outcome_unknown" not in result.probes["a"]
+
+
+def test_one_flood_after_another_does_not_add_up_in_memory(tmp_path):
+    write_json(tmp_path / "p.json", [probe(f"p{number}", "лавина") for number in range(10)])
+    with peer(tmp_path, "once -"):
+        assert once([BIN / "run-probes", "p.json"], tmp_path, expect=3).mib < 150
 
 
 def test_a_missing_program_is_named(tmp_path):

@@ -124,6 +124,13 @@ def test_a_hung_stack_does_not_time_out_once_for_every_probe(stack, resets_hang)
     assert len(stack.heard if resets_hang else stack.turns) <= 3
 
 
+def test_timeouts_with_whole_probes_answered_between_them_do_not_end_a_run(stack):
+    stack.reply = lambda text: (text == "убери" and stack.over.wait(), "хорошо")[1]
+    stack.target(timeout=0.4, poll=0)
+    stack.run([probe(f"p{number}", HELLO, cleanup=["убери"]) for number in range(4)])
+    assert stack.turns.count("привет") == 4
+
+
 @pytest.mark.parametrize("idle_seconds", [0, 0.15])
 def test_closing_idle_connections_gives_no_error(stack, idle_seconds):
     def reply(text="отмена"):

@@ -22,6 +22,8 @@ class Attempt:
         self.judge = Judge(probe, dialogue.stack.shape, {"nonce": self.nonce, "now": self.started})
         self.errors: list[CallError] = []
         self.turns_sent = 0
+        # Every call before the cleanup was answered.
+        self.got_through = False
         self._dialogue = dialogue
         self._readback = dialogue.readback
         self._isolation: Isolation = "none"
@@ -73,6 +75,7 @@ class Attempt:
 
     def clean_up(self) -> None:
         """Each turn that does not go as expected is followed by a reset, so the next cannot confirm it."""
+        self.got_through = not self.errors
         needs_reset = True
         # With no turn sent there is nothing to undo, and "remove the last note" would take the owner's.
         for number, turn in enumerate(self.probe.cleanup_turns if self.turns_sent else (), 1):

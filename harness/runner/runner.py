@@ -1,5 +1,6 @@
 """Takes probes through a stack one after another, and decides when a run must stop."""
 
+import gc
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -84,6 +85,10 @@ class Runner:
                 finally:
                     self._conclude(attempt.result())
         self._weigh_outage(attempt, began)
+        if attempt.errors:
+            # A traceback holds its frames in a cycle, and a frame may hold 32 MiB of a response.
+            attempt.errors.clear()
+            gc.collect()
 
     def withhold(self, probe: Probe) -> None:
         """Keeps on record that an earlier outcome is still unknown."""
@@ -150,8 +155,9 @@ class Runner:
         if not attempt.turns_sent and any(map(is_refusal, attempt.errors)):
             self._give_up("refuses the credentials", attempt.errors[-1])
         outages = [error for error in attempt.errors if is_outage(error)]
-        if not outages:
+        if attempt.got_through or not outages:
             self._timeouts = self._failed_starts = 0
+        if not outages:
             return
         self._timeouts += sum(isinstance(error, TimedOut) for error in outages)
         self._failed_starts = 0 if attempt.turns_sent else self._failed_starts + 1
