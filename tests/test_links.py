@@ -2,6 +2,7 @@
 
 import gzip
 import select
+import shutil
 import signal
 import socket
 import socketserver
@@ -181,6 +182,8 @@ def test_a_declared_charset_and_gzip_are_honoured(stack):
 
 @pytest.fixture
 def secure(stack):
+    if not shutil.which("openssl"):
+        pytest.skip("TLS tests make their certificate with openssl")
     certificate, key = stack.folder / "cert.pem", stack.folder / "key.pem"
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=stack -days 1"
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]

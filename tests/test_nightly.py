@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 from types import SimpleNamespace
@@ -220,6 +221,7 @@ def awkward(stack, owner):
 SCHEDULE = ("schedule", "p.json", "--env-file", "night.env", "--at", "4:05", "--id", "two", "--allow-acts")
 
 
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="the units are checked with systemd-analyze")
 def test_the_units_verify_and_their_command_runs_with_an_empty_environment(stack, owner, awkward):
     env = {"XDG_CONFIG_HOME": str(stack.folder / "config")}
     printed = command("probes", *SCHEDULE, cwd=awkward).stdout
