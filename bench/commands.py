@@ -82,39 +82,37 @@ def prepare(folder, small_port, large_port):
     write_json(folder / "before.json", {"notes": 0})
 
 
-STORES, JOURNALS, SPECS, NIGHTS = ("small", "large"), ("tenth", "huge"), ("spec", "spec10"), ("one.jsonl", "year")
-# What is timed, its command, and what stands for each @ in it.
+ONE = {"": ""}
+STORES = {"10 rows": "small", "100,000 rows": "large"}
+NIGHTS = {"1 run": "one.jsonl", "365 runs": "year"}
+JOURNALS = {"11 MB journal": "tenth", "110 MB journal": "huge"}
+SPECS = {"156 criteria": "spec", "1,560 criteria": "spec10"}
+# What is timed, its command, and each input's name with what stands for @.
 JOBS = [
-    ("`--help` of `probes`; of `run-probes`", "@ --help", ("probes", "run-probes")),
-    ("`run-probes`: the 25 field probes on the sandbox", "run-probes @", ("probes_field.json",)),
-    ("`run-probes`: one write to a keyed store of 10; 100,000 rows", "run-probes probes_save.json -t @", STORES),
-    ("`pytest`: the same", "pytest -q probes_save.json --probe-target=@", STORES),
-    ("`store-counts --diff`: the same stores", "store-counts --diff before.json -t @", STORES),
-    ("`doctor --watch 0`: the same stores", "probes doctor --watch 0 -t @", STORES),
-    ("`chat`, opened and closed: the same stores", "probes chat -t @", STORES),
-    ("`run-probes`: a reply of 1 MB, four matchers", "run-probes @ -t small", ("wordy.json",)),
-    ("`run-probes`: a probe of 200; 2,000 checked turns", "run-probes probes_@.json -t small", ("long", "longer")),
-    ("`report --html`: a run of 25 probes; a year of them", "probes report @ --html r.html", NIGHTS),
-    ("`score`: the same", f"probes score @ --spec {SHIPPED}/spec.md --out v.json", NIGHTS),
-    (
-        "`nightly`: a new folder; one with that year",
-        "probes nightly probes_field.json -t sandbox --dir @",
-        ("new", "year"),
-    ),
-    (
-        "`report`, all formats: a journal of 10; 100 MB",
-        "probes report @.jsonl --html h --junit j --markdown m",
-        JOURNALS,
-    ),
-    ("`compare`: two such journals", "probes compare @.jsonl @.jsonl", JOURNALS),
-    ("`rescore`: one such journal", "probes rescore @.jsonl @.json", JOURNALS),
-    ("`lint`: its 3,125; 31,250 probes", "probes lint @.json", JOURNALS),
-    ("`score`: 51 capabilities, 156 criteria; ten times that", "probes score @.jsonl --spec @.md --out @.v", SPECS),
-    ("`ledger`: the same specs", "probes ledger --spec @.md --domains @.yaml --verdicts @.v --out @.ledger", SPECS),
-    ("`derive`: the same specs", "probes derive --spec @.md --out @.derived", SPECS),
-    ("`eval` on the sandbox: 96; 10,000 cases", "probes eval @.json --min=0", ("routing", "many")),
-    ("`eval --journal`: the same, once routed", "probes eval --journal @.jsonl --min=0", ("few", "routed")),
-    ("`schedule`; `schema`", "probes @", ("schedule probes_save.json -t small", "schema target")),
+    ("`probes --help`", "probes --help", ONE),
+    ("`run-probes --help`", "run-probes --help", ONE),
+    ("`run-probes` on the sandbox", "run-probes @", {"25 probes": "probes_field.json"}),
+    ("`run-probes`, one keyed write", "run-probes probes_save.json -t @", STORES),
+    ("`run-probes`, four matchers", "run-probes @ -t small", {"1 MB reply": "wordy.json"}),
+    ("`run-probes`, one probe", "run-probes probes_@.json -t small", {"200 turns": "long", "2,000 turns": "longer"}),
+    ("`pytest`, one keyed write", "pytest -q probes_save.json --probe-target=@", STORES),
+    ("`store-counts --diff`", "store-counts --diff before.json -t @", STORES),
+    ("`doctor --watch 0`", "probes doctor --watch 0 -t @", STORES),
+    ("`chat`, opened and closed", "probes chat -t @", STORES),
+    ("`report --html`", "probes report @ --html r.html", NIGHTS),
+    ("`score`", f"probes score @ --spec {SHIPPED}/spec.md --out v.json", NIGHTS),
+    ("`nightly`", "probes nightly probes_field.json -t sandbox --dir @", {"first night": "new", "366th night": "year"}),
+    ("`report`, all formats", "probes report @.jsonl --html h --junit j --markdown m", JOURNALS),
+    ("`compare`", "probes compare @.jsonl @.jsonl", JOURNALS),
+    ("`rescore`", "probes rescore @.jsonl @.json", JOURNALS),
+    ("`lint`", "probes lint @.json", {"3,125 probes": "tenth", "31,250 probes": "huge"}),
+    ("`score`", "probes score @.jsonl --spec @.md --out @.v", SPECS),
+    ("`ledger`", "probes ledger --spec @.md --domains @.yaml --verdicts @.v --out @.ledger", SPECS),
+    ("`derive`", "probes derive --spec @.md --out @.derived", SPECS),
+    ("`eval` on the sandbox", "probes eval @.json --min=0", {"96 cases": "routing", "10,000 cases": "many"}),
+    ("`eval --journal`", "probes eval --journal @.jsonl --min=0", {"96 cases": "few", "10,000 cases": "routed"}),
+    ("`schedule`", "probes schedule probes_save.json -t small", ONE),
+    ("`schema`", "probes schema target", ONE),
 ]
 
 
@@ -128,8 +126,11 @@ def main():
             run = partial(once, [BIN / program, *args], folder, expect=int("lint" in args))
             return alternate({line: run}, rounds=3)[line]
 
-        rows = ([name, *(cost(line.replace("@", one)) for one in inputs), ""][:3] for name, line, inputs in JOBS)
-        print_table(["Job", "First", "Second"], rows)
+        def row(job, line, inputs):
+            cells = [cell for name, one in inputs.items() for cell in (name, cost(line.replace("@", one)))]
+            return [job, *cells, "", ""][:5]
+
+        print_table(["Command", "Input", "Cost", "Larger input", "Cost"], (row(*job) for job in JOBS))
 
 
 if __name__ == "__main__":

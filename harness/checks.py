@@ -1,6 +1,6 @@
 """Holds what was seen against what a probe expects. The runner and `rescore` both judge with this."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import UNSET, to_builtins
@@ -46,9 +46,9 @@ def check_stores(
     changes: Changes,
     stores: Mapping[str, StoreTraits],
     variables: Variables,
-    written: Mapping[str, Collection[str]],
+    written: Mapping[str, Mapping[str, Any]],
 ) -> list[Check]:
-    """One check for each store that can fail. `written` holds the keys of the rows that this probe has added."""
+    """One check for each store that can fail. `written` holds, by key, the rows that this probe has added."""
     checks = []
     for name, traits in stores.items():
         wanted = expected.get(name)
@@ -56,7 +56,14 @@ def check_stores(
         if wanted is None and traits.noisy:
             # Others may write here, but only this probe knows its nonce.
             if any(holds_nonce(row, variables["nonce"]) for row in (*change.added, *change.changed)):
-                checks.append(_check(f"stores.{name}", False, "no row of this probe", "saw one with its nonce"))
+                checks.append(
+                    _check(
+                        f"stores.{name}",
+                        False,
+                        "no row of this probe",
+                        'saw one with its nonce. For a log, expect "any"',
+                    )
+                )
             continue
         if wanted == "any":
             continue
@@ -66,8 +73,8 @@ def check_stores(
             check = _check_rows(f"stores.{name}", wanted, change, variables, noisy=traits.noisy)
         else:
             check = _check(f"stores.{name}", change.net == wanted, f"a net change of {wanted:+}", _saw(change))
-        may_hide_harm = check.ok and wanted is not None and not traits.noisy
-        if may_hide_harm and (row := _wrongly_hit(wanted or 0, change, written.get(name, ()), variables)):
+        own = written.get(name, {})
+        if check.ok and wanted is not None and (row := _wrongly_hit(wanted or 0, change, own, variables, traits)):
             check = _check(check.name, False, check.expected, f"but it hit row {row.key}, which is not the probe's")
         checks.append(check)
     return checks
@@ -121,17 +128,26 @@ def _check_rows(name: str, wanted: Rows, change: Change, variables: Variables, *
     return _check(name, False, expected, _saw(change) + detail + _alphabet_hint(expected, as_json(rows)))
 
 
-def _wrongly_hit(wanted: int | Rows, change: Change, written: Collection[str], variables: Variables) -> Row | None:
+def _wrongly_hit(
+    wanted: int | Rows, change: Change, own: Mapping[str, Any], variables: Variables, store: StoreTraits
+) -> Row | None:
     """Somebody else's row that the expectation lets through, though it cannot have meant that one."""
+    match = wanted.match or {} if isinstance(wanted, Rows) else {}
     hit = foreign_rows(change)
+    if store.noisy:
+        hit = [row for row in hit if all(_fitting_columns(match, row.after or row.before, variables))]
     if isinstance(wanted, int) and len(hit) > max(0, -wanted):
         # The net change is right, and hides it.
         return hit[-1]
-    if not written or any(row.key in written for row in (*change.removed, *change.changed)):
+    if not (hit and own) or any(row.key in own for row in (*change.removed, *change.changed)):
         return None
-    # The probe's own row stands untouched. Only a match on what another row already held shows that one was meant.
-    match = wanted.match or {} if isinstance(wanted, Rows) else {}
-    return next((row for row in hit if not any(_fitting_columns(match, row.before, variables))), None)
+    # The probe's own rows stand untouched. Another was meant only if a column of the match tells it from them.
+    telling = {
+        column: expected
+        for column, expected in match.items()
+        if not any(all(_fitting_columns({column: expected}, row, variables)) for row in own.values())
+    }
+    return next((row for row in hit if not any(_fitting_columns(telling, row.before, variables))), None)
 
 
 def _fitting_columns(match: Mapping[str, Expectation], row: Any, variables: Variables) -> Iterator[bool]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from harness.changes import holds_nonce
 from harness.checks import capture, check_answer, check_stores, foreign_rows
 from harness.matchers import RegexTimeout
 from harness.preflight import expects_write
@@ -17,10 +18,12 @@ class Judge:
     def __init__(self, probe: Probe, shape: Shape, variables: dict[str, Any]) -> None:
         self.variables = variables
         self.halt = ""
+        # A stack that has hit the wrong row may do so again. A device that a probe was allowed to switch is put back.
+        self.may_clean_up = True
         self.probe_checks: list[Check] = []
         self._probe = probe
         self._stores = shape.stores
-        self._written: dict[str, set[str]] = {}
+        self._written: dict[str, dict[str, Any]] = {}
         self._touched: set[tuple[str, str]] = set()
         self._checked = False
         self._failure = self._known_failure = self._error = self._leak = ""
@@ -86,9 +89,13 @@ class Judge:
             check.known = (turn.known or {}).get(check.name, "")
         self._guard(place, stores, record.changes, record if turn.stores is UNSET else None)
         for name, change in record.changes.items():
-            written = self._written.setdefault(name, set())
-            written.update(row.key for row in change.added)
-            written.difference_update(row.key for row in change.removed)
+            own = self._written.setdefault(name, {})
+            for row in change.added:
+                if not self._stores[name].noisy or holds_nonce(row, self.variables["nonce"]):
+                    own[row.key] = row.after
+            own.update((row.key, row.after) for row in change.changed if row.key in own)
+            for row in change.removed:
+                own.pop(row.key, None)
             self._touched.update((name, row.key) for row in foreign_rows(change))
         if record.error:
             self.note_error(f"{place}: {record.error}")
@@ -139,6 +146,7 @@ class Judge:
                 harm = describe_harm(hurt)
             else:
                 continue
+            self.may_clean_up &= store.acts and self._probe.acts
             self.halt = self.halt or f"{place}: stores.{name}: {harm}"
 
     def _whole_probe_may_alter(self, store: str) -> bool:
@@ -148,4 +156,5 @@ class Judge:
 
 def describe_harm(rows: list[Row]) -> str:
     keys = ", ".join(row.key for row in rows[:10])
-    return f"{plural(len(rows), 'row')} that this run did not create removed or changed (key {keys})"
+    advice = "; `ignore` leaves out a column that rightly moves" * all(row.after is not None for row in rows)
+    return f"{plural(len(rows), 'row')} that this run did not create removed or changed (key {keys}{advice})"

@@ -12,7 +12,7 @@ _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 # A number is one word with its sign and its fraction: 5 is not in -5 or 2.5.
-_WORD = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*\b|\w+")
+_WORD = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*\b|[^\W_]+(?:_[^\W_]+)*")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _LATIN = re.compile("[a-zA-Z]")
 _CYRILLIC = re.compile("[\u0400-\u04ff]")

@@ -245,12 +245,53 @@ def test_a_net_change_does_not_hide_the_loss_of_the_owner_s_row(stack):
     assert "did not create" in stack.run([probe("a", turn("запиши", stores={"notes": 1}))]).probes["a"]["reason"]
 
 
-@pytest.mark.parametrize(("aim", "status"), [({}, "fail"), ({"id": 1}, "pass")])
+@pytest.mark.parametrize(("aim", "status"), [({}, "fail"), ({"id": {"not": 0}}, "fail"), ({"id": 1}, "pass")])
 def test_editing_the_owner_s_row_passes_only_where_the_match_names_it(stack, aim, status):
     owners = stack.add("notes", "хозяйская")
     does(stack, lambda text: stack.add("notes", text) if text.startswith("запиши") else owners.update(text=text))
     edit = turn("новое {{nonce}}", stores={"notes": {"changed": 1, "match": {"text": "новое {{nonce}}", **aim}}})
     assert stack.run([probe("a", SAVE, edit)]).statuses == [status]
+
+
+def test_the_wrong_row_in_a_noisy_store_is_no_pass(stack):
+    owners = stack.add("notes", "хозяйская")
+    does(stack, lambda text: stack.add("notes", text) if text.startswith("запиши") else owners.update(done=True))
+    stack.target(stores={"notes": "noisy = true"})
+    finish = turn("закрой {{nonce}}", stores={"notes": {"changed": 1, "match": {"done": True}}})
+    assert "it hit row 1" in stack.run([probe("a", SAVE, finish)]).probes["a"]["reason"]
+
+
+def test_no_cleanup_follows_harm_but_a_device_is_put_back(stack):
+    lamp = stack.add("notes", "лампа")
+    does(stack, lambda text: lamp.update(text=text))
+    assert stack.run([probe("a", STILL, cleanup=["убери"])]).returncode == 1
+    assert stack.turns == ["привет"]
+    stack.target(stores={"notes": "acts = true"})
+    assert (
+        stack.run([probe("a", STILL | {"say": "свет"}, cleanup=["верни"], acts=True)], "--allow-acts").returncode == 1
+    )
+    assert stack.turns[1:] == ["свет", "верни"]
+
+
+def test_a_count_that_held_vouches_for_each_new_row(stack):
+    keeps_notes(stack)
+    plain = stack.reply
+    stack.reply = lambda text: (text.startswith("запиши") and stack.add("notes", "яйца"), plain(text))[1]
+    result = stack.run([probe("a", turn("запиши {{nonce}}", stores={"notes": 2}), cleanup=["удали яйца"])])
+    assert result.statuses == ["pass"]
+    assert [left["key"] for left in records(result.journal)[-1]["left_behind"]] == ["2"]
+
+
+def test_a_row_that_the_owner_adds_just_before_the_cleanup_stays_his(stack):
+    does(stack, lambda text: stack.add("notes", text) if text.startswith("запиши") else stack.stores.update(notes=[]))
+    stack.cancel = lambda: (len(stack.turns) == 1 and stack.add("notes", "к врачу"), "отменила")[1]
+    assert "did not create" in stack.run([probe("a", SAVE, cleanup=["удали {{nonce}}"])]).probes["a"]["halt"]
+
+
+def test_a_reset_that_edits_the_owner_s_row_is_not_sent_again(stack):
+    row = stack.add("notes", "хозяйская")
+    stack.cancel = lambda: (row.update(text=""), "отменила")[1]
+    assert (stack.run([probe("a", STILL)]).returncode, stack.heard) == (3, ["отмена"])
 
 
 def test_the_whole_probe_s_stores_guard_each_turn(stack):

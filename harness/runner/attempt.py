@@ -10,7 +10,8 @@ from harness.judge import Judge
 from harness.placeholders import fill_text, names_in, new_nonce
 from harness.probe_file import Probe, Turn
 from harness.records import Changes, Isolation, ProbeRecord, TurnRecord
-from harness.runner.dialogue import Dialogue, Speaker
+from harness.runner.dialogue import Dialogue
+from harness.runner.footprint import Speaker
 
 
 class Attempt:
@@ -25,6 +26,7 @@ class Attempt:
         # Every call before the cleanup was answered.
         self.got_through = False
         self._dialogue = dialogue
+        self._speaker = Speaker(probe.id, self.nonce, probe.acts)
         self._readback = dialogue.readback
         self._isolation: Isolation = "none"
         self._outcome_unknown = False
@@ -66,7 +68,7 @@ class Attempt:
     def look_again(self) -> None:
         """Takes in what has changed since the last turn's readback."""
         late = self._readback.look(after_seconds=0)
-        self._readback.footprint.note(late, self.probe.id, self.nonce, during_probe=True)
+        self._readback.footprint.note(late, self._speaker, "turn")
         self._final = self._readback.last
 
     def changes(self) -> Changes:
@@ -79,6 +81,8 @@ class Attempt:
         needs_reset = True
         # With no turn sent there is nothing to undo, and "remove the last note" would take the owner's.
         for number, turn in enumerate(self.probe.cleanup_turns if self.turns_sent else (), 1):
+            if not self.judge.may_clean_up:
+                break
             templates = to_builtins([turn.say, turn.reply or None, turn.fields, turn.capture])
             if not self.judge.variables.keys() >= set(names_in(templates)):
                 needs_reset = True
@@ -93,10 +97,7 @@ class Attempt:
             if self._dialogue.harm:
                 self.judge.note_error(f"not cleaned up: {self._dialogue.harm}")
                 break
-            halt = self.judge.halt
             needs_reset = not self._take_turn(turn, self._record(turn, number, cleanup=True), settle=True, last=False)
-            if self.judge.halt != halt:
-                break
 
     def result(self) -> ProbeRecord:
         status, reason, known = self.judge.result()
@@ -133,9 +134,10 @@ class Attempt:
             self._read_back(turn, record, settle=True, last=False)
             raise
         finally:
-            self._readback.footprint.note(record.changes, self.probe.id, self.nonce, during_probe=True, said=record.say)
-            self._dialogue.speaker.outcome_unknown = self._outcome_unknown
             went_well = self.judge.close_turn(turn, record)
+            counted = {check.name.removeprefix("stores.") for check in record.checks if check.ok}
+            self._speaker.outcome_unknown = self._outcome_unknown
+            self._readback.footprint.note(record.changes, self._speaker, "turn", counted)
             leak = self._dialogue.emit(record)
         if not record.cleanup:
             self.judge.note_leak(leak)
@@ -144,7 +146,8 @@ class Attempt:
     def _send(self, record: TurnRecord) -> bool:
         """False when the turn provably never left."""
         self.turns_sent += not record.cleanup
-        self._dialogue.speaker = Speaker(self.probe.id, self.nonce, self.probe.acts)
+        self._dialogue.speaker = self._speaker
+        self._speaker.said.append(record.say)
         self._dialogue.said_since_reset = True
         try:
             record.reply, record.fields, record.ms = self._dialogue.stack.say(record.say)

@@ -1,6 +1,5 @@
 """What the probes of one run share: the stack, its stores, and the conversation that a reset must clear."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -12,6 +11,7 @@ from harness.judge import describe_harm
 from harness.leaks import LeakDetector
 from harness.matchers import RegexTimeout, holds
 from harness.records import Changes, Record, ResetRecord
+from harness.runner.footprint import Speaker
 from harness.runner.readback import Readback
 from harness.runner.recorder import Recorder
 from harness.target.stack import Stack
@@ -26,22 +26,13 @@ class Cleared(NamedTuple):
     leak: str
 
 
-@dataclass(slots=True)
-class Speaker:
-    """The probe that spoke last."""
-
-    id: str
-    nonce: str
-    may_act: bool
-    outcome_unknown: bool = False
-
-
 class Dialogue:
     def __init__(self, stack: Stack, recorder: Recorder) -> None:
         self.stack = stack
         self.recorder = recorder
         self.readback = Readback(stack)
         self.leaks = LeakDetector(stack.shape)
+        # The probe that spoke last.
         self.speaker = Speaker("", "", may_act=True)
         self.said_since_reset = False
         # What a reset found that must stop the run.
@@ -61,7 +52,7 @@ class Dialogue:
                 self.said_since_reset = False
                 record.proven = self._is_proven(record.reply)
                 if record.proven is not False or sends == _RESET_SENDS:
-                    record.changes = self.catch_up(after_seconds=self.readback.settle, during_probe=cleanup)
+                    record.changes = self.catch_up(after_seconds=self.readback.settle, cleanup=cleanup)
                     record.stores = net(record.changes)
             except CallError as error:
                 record.error = str(error)
@@ -73,16 +64,15 @@ class Dialogue:
         culprit = f'probe "{self.leaks.suspect}"' if self.leaks.suspect else "somebody before this run"
         return Cleared(False, f"{_RESET_SENDS} resets did not clear what was parked by {culprit}")
 
-    def catch_up(self, *, after_seconds: float = 0, during_probe: bool = False) -> Changes:
+    def catch_up(self, *, after_seconds: float = 0, cleanup: bool = False) -> Changes:
         """What changed outside any turn: late, by the reset phrase itself, or by somebody else."""
         changes = self.readback.look(after_seconds=after_seconds)
         speaker = self.speaker
-        self.readback.footprint.note(changes, speaker.id, speaker.nonce, during_probe=during_probe)
+        self.readback.footprint.note(changes, speaker, "before cleanup" if cleanup else "between probes")
         for name, change in changes.items():
             store = self.stack.shape.stores[name]
             is_late = speaker.outcome_unknown or any(holds_nonce(row, speaker.nonce) for row in change.added)
-            # Rows also change by themselves, as when a reminder fires. They do not vanish.
-            hurt = [row for row in foreign_rows(change) if not store.noisy and (is_late or row.after is None)]
+            hurt = [] if store.noisy else foreign_rows(change)
             if store.acts and is_late and not speaker.may_act:
                 self.harm = f'stores.{name}: probe "{speaker.id}", not marked "acts", touched a device or service'
             elif hurt and not store.acts:

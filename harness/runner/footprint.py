@@ -1,12 +1,26 @@
 """Which rows are this run's own, and what it has left behind."""
 
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from harness.changes import holds_nonce, same
 from harness.records import Changes, Leftover, StoreTraits
 from harness.text import as_json, words
+
+When = Literal["turn", "before cleanup", "between probes"]
+
+
+@dataclass(slots=True)
+class Speaker:
+    """One attempt at a probe, as far as it helps to tell whose a change is."""
+
+    id: str
+    nonce: str
+    may_act: bool
+    outcome_unknown: bool = False
+    said: list[str] = field(default_factory=list)
 
 
 class Footprint:
@@ -20,18 +34,21 @@ class Footprint:
     def owns(self, store: str, key: str) -> bool:
         return (store, key) in self._own
 
-    def note(self, changes: Changes, probe: str, nonce: str, *, during_probe: bool, said: str = "") -> None:
-        """Between probes, and in a noisy store, only the nonce shows that a row is the probe's."""
+    def note(self, changes: Changes, speaker: Speaker, when: When, counted: Collection[str] = ()) -> None:
+        """`counted` names the stores whose check held, which vouches for every row that was added to them."""
+        probe = speaker.id
         for store, change in changes.items():
             traits = self._stores[store]
-            ours = during_probe and not traits.noisy
+            ours = when != "between probes" and not traits.noisy
             if not traits.keyed and (ours or store in self._net):
                 self._net[store] += change.net
-            marked = {row.key for row in change.added if holds_nonce(row, nonce)}
+            marked = {row.key for row in change.added if holds_nonce(row, speaker.nonce)}
+            # Beside a row with the nonce, or after the turns, a row with none of the probe's words is the owner's.
+            in_doubt = store not in counted and (marked or (when != "turn" and not speaker.outcome_unknown))
+            said = _stems(" ".join(speaker.said)) if ours and in_doubt and len(marked) < len(change.added) else set()
             for row in change.added:
                 place = (store, row.key)
-                # Beside a row with the nonce, one with no word of the utterance is the owner's, written meanwhile.
-                if row.key in marked or (ours and (not marked or _stems(said) & _stems(as_json(row.after)))):
+                if row.key in marked or (ours and (not in_doubt or said & _stems(as_json(row.after)))):
                     self._own.add(place)
                     self._left[place] = Leftover(store, "added", row.key, probe=probe)
                 else:
