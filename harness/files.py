@@ -7,6 +7,7 @@ from harness.errors import UsageError
 from harness.text import unknown
 
 SHIPPED = Path(__file__).parent.parent / "probes"
+SANDBOX_FILE = SHIPPED / "targets" / "sandbox.toml"
 # A comment on the first or second line of each report and ledger. The pages have it from base.html.
 MARK = "Written by probe-harness, which may replace this file."
 MARK_COMMENT = f"<!-- {MARK} -->"

@@ -57,9 +57,6 @@ class Judge:
     def note_leak(self, reason: str) -> None:
         self._leak = self._leak or reason
 
-    def note_failure(self, reason: str) -> None:
-        self._failure = self._failure or reason
-
     def hear(self, turn: Turn, record: TurnRecord) -> None:
         """Checks the reply, and takes the captures that the readback may need."""
         if record.reply is not None and record.ms is not None:
@@ -124,7 +121,7 @@ class Judge:
             if check.ok:
                 continue
             if not check.known:
-                self.note_failure(f"{place}: {check.name}: {check.message}")
+                self._failure = self._failure or f"{place}: {check.name}: {check.message}"
             elif not self._known_failure:
                 self._known_failure = f"{place}: {check.name}: {check.message} (known: {check.known})"
 

@@ -198,6 +198,11 @@ class EndRecord(Line, tag="end"):
     stopped: str = ""
     seconds: float = 0
 
+    @property
+    def is_whole(self) -> bool:
+        """The run was neither interrupted nor cut short."""
+        return not (isinstance(self, StopRecord) or self.stopped)
+
 
 class StopRecord(EndRecord, tag="stop"):
     """Stands in place of `end` when a run was interrupted, so that it never reads as complete."""

@@ -17,6 +17,7 @@ from harness import limits
 from harness.commands import options
 from harness.console import Console
 from harness.errors import Exit, HarnessError, UsageError
+from harness.sandbox.options import add_defects
 
 if TYPE_CHECKING:
     from harness.fitting.talk import Talk
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="wait this long for late writes after each reply; default: with --save the target's poll, else 0",
     )
     options.add_wait_lock(parser)
-    options.add_defects(parser)
+    add_defects(parser)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -17,6 +17,7 @@ from harness.commands import options
 from harness.console import Console
 from harness.errors import Exit, Interrupted, UsageError
 from harness.files import refuse_foreign, replace_file
+from harness.sandbox.options import add_defects
 from harness.text import as_json, unknown
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--markdown", type=Path, metavar="FILE", help="also write the tables as Markdown")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with confusion matrices")
     options.add_out(parser)
-    options.add_defects(parser)
+    add_defects(parser)
 
 
 def main(args: argparse.Namespace) -> int:

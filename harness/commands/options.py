@@ -4,8 +4,6 @@ import argparse
 import math
 from pathlib import Path
 
-from harness.sandbox.defects import DEFECTS
-
 OUT_FOLDER = Path("out")
 
 
@@ -17,17 +15,6 @@ def add_target(
         "--target",
         metavar="NAME_OR_PATH",
         help=f"default: {default}",
-    )
-
-
-def add_defects(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--defect",
-        action="append",
-        default=[],
-        choices=DEFECTS,
-        metavar="NAME",
-        help=f"break the sandbox in one way: {', '.join(DEFECTS)}",
     )
 
 

@@ -23,6 +23,7 @@ from harness.reports.terminal import TerminalReport
 from harness.runner.plan import entries, for_rerun, header
 from harness.runner.runner import Runner
 from harness.runner.signals import stop_on_signals
+from harness.sandbox.options import add_defects
 from harness.target.loading import Target, choose_target
 from harness.target.lock import conversation_lock
 from harness.target.opening import open_target
@@ -48,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-reset", action="store_true", help="leave out the reset before each probe")
     parser.add_argument("--dry-run", action="store_true", help="print what would be said, and send nothing")
     options.add_wait_lock(parser)
-    options.add_defects(parser)
+    add_defects(parser)
 
 
 def main(args: argparse.Namespace) -> int:

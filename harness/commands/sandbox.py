@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.console import Console
 from harness.errors import Exit
-from harness.files import SHIPPED, refuse_existing, replace_file
+from harness.files import SANDBOX_FILE, refuse_existing, replace_file
 from harness.sandbox import options
 from harness.text import as_json
 
@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
 
     def announce(url: str, socket: str) -> None:
         if target:
-            template = (SHIPPED / "targets" / "sandbox.toml").read_text("utf-8").partition("\n")[2]
+            template = SANDBOX_FILE.read_text("utf-8").partition("\n")[2]
             filled = template.replace('"${SANDBOX_URL}"', as_json(url)).replace('"${SANDBOX_SOCKET}"', as_json(socket))
             replace_file(target, filled)
             Console(sys.stderr).line(f"The sandbox is up. Use it with --target {target}")

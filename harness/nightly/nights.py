@@ -73,4 +73,4 @@ class Nights:
 
 
 def is_whole(journal: Journal) -> bool:
-    return journal.complete and journal.end is not None and not journal.end.stopped
+    return journal.end is not None and journal.end.is_whole

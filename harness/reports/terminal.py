@@ -3,7 +3,7 @@
 from harness.changes import describe_changes
 from harness.console import Console, Piece
 from harness.journal import Conversation, Gatherer
-from harness.records import EndRecord, Record, ResetRecord, RunRecord, StopRecord
+from harness.records import EndRecord, Record, ResetRecord, RunRecord
 from harness.reports.transcript import STATUS_STYLES, label, transcript
 from harness.reports.wording import conditions, describe_drift, describe_leftovers, describe_totals, reset_trouble
 from harness.tally import Tally, percentile
@@ -91,13 +91,13 @@ class TerminalReport:
 
     def _summarise(self, end: EndRecord) -> None:
         console, tally = self._console, self.tally
-        self.complete = not (isinstance(end, StopRecord) or end.stopped)
+        self.complete = end.is_whole
         console.line()
         if self._repeat > 1:
+            flaky = set(tally.flaky)
             for probe in dict.fromkeys(self._planned):
-                flaky = bool(tally.passes[probe] and tally.failures[probe])
                 if not self._quiet or tally.passes[probe] < self._repeat:
-                    console.line(f"{tally.passes[probe]}/{self._repeat} {probe}", (" flaky" * flaky, "red"))
+                    console.line(f"{tally.passes[probe]}/{self._repeat} {probe}", (" flaky" * (probe in flaky), "red"))
         self._list("Known failures that now pass; remove their `known`", tally.now_passing)
         self._list("Changed at a reset, and credited to no probe", self._outside_probes)
         self._list("Outcome unknown", list(self._outcome_unknown))

@@ -57,7 +57,7 @@ class Attempt:
             if self.judge.troubled:
                 return
             self.say(turn, settle=following is None or following.stores is not UNSET, last=following is None)
-        if self.judge.only_known_trouble:
+        if self.probe.stores is not UNSET and self.judge.only_known_trouble:
             self.judge.close_probe(self.changes())
 
     def say(self, turn: Turn, *, settle: bool = True, last: bool = False) -> TurnRecord:

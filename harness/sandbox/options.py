@@ -19,19 +19,23 @@ def seconds(text: str) -> float:
     return float(text)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--port", type=port, default=0, metavar="N", help="HTTP port on 127.0.0.1 (default: a free one)")
-    add("--socket", metavar="PATH", help="Unix socket for readback (default: in a temporary folder)")
-    add("--data", metavar="DIR", help="keep the stores in this folder (default: discard them on exit)")
-    add(
+def add_defects(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--defect",
         action="append",
         default=[],
         choices=DEFECTS,
         metavar="NAME",
-        help=f"misbehave in this way; may be repeated. One of: {', '.join(DEFECTS)}",
+        help=f"break the sandbox in this way; may be repeated. One of: {', '.join(DEFECTS)}",
     )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--port", type=port, default=0, metavar="N", help="HTTP port on 127.0.0.1 (default: a free one)")
+    add("--socket", metavar="PATH", help="Unix socket for readback (default: in a temporary folder)")
+    add("--data", metavar="DIR", help="keep the stores in this folder (default: discard them on exit)")
+    add_defects(parser)
     add("--delay", type=seconds, default=0, metavar="SECONDS", help="wait this long before each chat turn")
     add(
         "--poll-every",

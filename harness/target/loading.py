@@ -13,7 +13,7 @@ from msgspec import UNSET
 
 from harness.documents import convert, read_toml
 from harness.errors import UsageError
-from harness.files import SHIPPED
+from harness.files import SANDBOX_FILE, SHIPPED
 from harness.placeholders import names_in
 from harness.preflight import vet_matcher, vet_variables
 from harness.target.definition import Call, Link, Store, TargetFile
@@ -22,7 +22,6 @@ from harness.target.secrets import Secrets, expand
 from harness.text import unknown
 
 SANDBOX = "sandbox"
-SANDBOX_FILE = SHIPPED / "targets" / "sandbox.toml"
 
 _SPEECH = ("say", "conversation", "now")
 _VARIABLES = {

@@ -8,8 +8,8 @@ from pathlib import Path
 import orjson
 
 from harness.errors import HarnessError, UsageError
-from harness.files import SHIPPED
-from harness.target.loading import SANDBOX_FILE, Target, load_target
+from harness.files import SANDBOX_FILE, SHIPPED
+from harness.target.loading import Target, load_target
 
 SANDBOX_NOTICE = "This is the built-in sandbox: scripted evidence, which says nothing about a deployed assistant."
 
