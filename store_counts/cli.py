@@ -3,7 +3,7 @@
 import sys
 from typing import NoReturn
 
-from harness.commands.cli import launch
+from harness.cli.main import launch
 
 
 def store_counts() -> NoReturn:

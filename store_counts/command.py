@@ -4,18 +4,17 @@ import argparse
 import sys
 from pathlib import Path
 
-from harness.changes import counts
-from harness.commands import options
-from harness.commands.shared import sandbox_notices
-from harness.console import Console
-from harness.documents import convert, read_json
-from harness.errors import CallError, Exit, UsageError
-from harness.probe_file import Count
+from harness.base.console import Console
+from harness.base.documents import Count, convert, read_json
+from harness.base.errors import CallError, Exit, UsageError
+from harness.base.text import as_json
+from harness.cli import options
+from harness.cli.shared import sandbox_notices
+from harness.journal.changes import counts
 from harness.runner.signals import stop_on_signals
 from harness.target.loading import choose_target
 from harness.target.opening import open_target
 from harness.target.stack import Stack
-from harness.text import as_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from harness.journal import Conversation
-from harness.records import Change, Check, ProbeRecord, Row, TurnRecord
-from harness.reports.compare import compare_probes
+from harness.journal.reading import Conversation
+from harness.journal.records import Change, Check, ProbeRecord, Row, TurnRecord
+from harness.results.compare import compare_probes
 from tests.support.cli import command
 from tests.support.journals import GOOD, edit, routing_eval, without_end
 from tests.support.stack import probe, turn

@@ -7,7 +7,7 @@ import shutil
 import pytest
 import yaml
 
-from harness.errors import UsageError
+from harness.base.errors import UsageError
 from harness.ledger.rebuild import rebuild, vet
 from tests.support.cli import ROOT, command, write_json
 from tests.support.docs import blocks

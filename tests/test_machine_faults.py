@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness.journal import read_journal
+from harness.journal.reading import read_journal
 from tests.support.cli import command, records, started, until, write_json
 from tests.support.stack import probe, turn
 

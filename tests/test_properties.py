@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.changes import StoreReading, diff
-from harness.errors import UsageError
-from harness.journal import read_journal, read_records
-from harness.matchers import Expectation, Matcher, holds
-from harness.placeholders import fill, fill_text
-from harness.target.links.framing import LengthPrefixed, Lines, Tagged
+from harness.base.errors import UsageError
+from harness.journal.changes import StoreReading, diff
+from harness.journal.reading import read_journal, read_records
+from harness.links.framing import LengthPrefixed, Lines, Tagged
+from harness.probe.matchers import Expectation, Matcher, holds
+from harness.probe.placeholders import fill, fill_text
 from tests.support.cli import ROOT
 
 cuts = st.lists(st.integers(0, 400))

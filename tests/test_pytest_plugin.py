@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.journal import read_journal
+from harness.journal.reading import read_journal
 from tests.support.cli import ROOT, command, environment, records, started, statuses, until, write_json
 from tests.support.stack import Stack, probe, turn
 

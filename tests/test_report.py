@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from harness.files import MARK_COMMENT
+from harness.base.files import MARK_COMMENT
+from harness.base.text import one_line
 from harness.reports.markdown import escape, table
-from harness.text import one_line
 from tests.support.cli import command
 from tests.support.journals import GOOD, HOSTILE, edit, every_status, hostile_run, routing_eval, without_end
 from tests.support.stack import probe, turn

@@ -154,8 +154,8 @@ def test_a_link_s_first_connection_is_watched_for_a_close_that_lags_its_answer(s
 
     stack.reply = reply
     # The real watch is a few milliseconds, too short for a test to aim at.
-    monkeypatch.setattr("harness.target.links.dialer._PROBATION_SECONDS", 30)
-    monkeypatch.setattr("harness.target.links.http.FRESH_SECONDS", 30)
+    monkeypatch.setattr("harness.links.dialer._PROBATION_SECONDS", 30)
+    monkeypatch.setattr("harness.links.http.FRESH_SECONDS", 30)
     with assistant.Stack(load_target(stack.target())) as target:
         assert [target.say(text).reply for text in ("раз", "два")] == ["раз", "два"]
 

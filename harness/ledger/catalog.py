@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.records import ProbeEntry
+from harness.journal.records import ProbeEntry
 
 
 @dataclass(slots=True)

@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from harness.files import replace_file
+from harness.base.files import replace_file
+from harness.base.text import one_line, plural
 from harness.ledger.faults import Faults
 from harness.ledger.outputs import SHAREABLE, as_json_file, existing_json, not_ours
 from harness.ledger.spec import Criterion, read_spec, vet_links
-from harness.probe_file import Probe, short_hash
-from harness.text import one_line, plural
+from harness.probe.definition import Probe, short_hash
 
 _QUOTE = re.compile(r'«([^«»]+)»|„([^„“”]+)[“”]|“([^“”]+)”|"([^"]+)"|`([^`]+)`')
 _RUSSIAN = re.compile("[а-яё]", re.IGNORECASE)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import yaml
 
-from harness.documents import read_text
-from harness.errors import UsageError
+from harness.base.documents import read_text
+from harness.base.errors import UsageError
+from harness.base.text import composed
 from harness.ledger.faults import Faults
 from harness.ledger.spec import Spec, slug
-from harness.text import composed
 
 _KEYS = ("domains", "capabilities", "reasons")
 

@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import UsageError
-from harness.journal import read_journal, read_records
+from harness.base.errors import UsageError
+from harness.base.text import unknown
+from harness.journal.reading import read_journal, read_records
+from harness.journal.records import RunRecord
 from harness.ledger.catalog import Catalog
 from harness.ledger.history import History, evidence_of, moment
-from harness.records import RunRecord
-from harness.text import unknown
 
 
 class _Heading(NamedTuple):

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from harness.errors import UsageError
-from harness.text import one_line, plural, unknown
+from harness.base.errors import UsageError
+from harness.base.text import one_line, plural, unknown
 
 # A suggestion compares a name with every valid one, so a thousand faults must not each ask for it.
 _SUGGESTIONS = 20

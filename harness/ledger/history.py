@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from harness.journal import Conversation, Journal
-from harness.records import Evidence, ProbeEntry, RunRecord
-from harness.tally import worst
+from harness.journal.reading import Conversation, Journal
+from harness.journal.records import Evidence, ProbeEntry, RunRecord
+from harness.results.tally import worst
 
 Build = dict[tuple[str, ...], Any]
 

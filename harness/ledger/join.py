@@ -10,7 +10,7 @@ import yaml
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from harness.files import MARK
+from harness.base.files import MARK
 from harness.ledger.domains import Domains, read_domains
 from harness.ledger.faults import Faults
 from harness.ledger.spec import Capability, Criterion, Spec, read_spec

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from harness import limits
-from harness.text import composed
+from harness.base import limits
+from harness.base.text import composed
 
 _SPACE = r"[^\S\n]"
 _BULLET = re.compile(rf"^(?:({_SPACE}*)[•◦▪‣·●]{_SPACE}*|[–—−]{_SPACE}+|-(?=[^\W\d]))", re.MULTILINE)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.console import Console
-from harness.files import find_file
+from harness.base.console import Console
+from harness.base.files import find_file
 
 if TYPE_CHECKING:
-    from harness.probe_file import Probe
+    from harness.probe.definition import Probe
 
 VERDICTS = Path("verdicts.json")
 
@@ -27,7 +27,7 @@ def spec_path(args: argparse.Namespace) -> Path:
 
 
 def probe_files(args: argparse.Namespace) -> "dict[Path, list[Probe]]":
-    from harness.probe_file import read_probe_files
+    from harness.probe.definition import read_probe_files
 
     return read_probe_files(find_file(name, shipped=False) for name in args.probes)
 

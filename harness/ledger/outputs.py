@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from harness.documents import parse_json, read_text
-from harness.errors import UsageError
+from harness.base.documents import parse_json, read_text
+from harness.base.errors import UsageError
 
 # For a file that holds no reply and no row, and is meant for version control.
 SHAREABLE = 0o644

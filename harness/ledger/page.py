@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import UsageError
-from harness.journal import Conversation, read_journal
+from harness.base.errors import UsageError
+from harness.journal.reading import Conversation, read_journal
 from harness.ledger.history import evidence_of
 from harness.ledger.join import Ledger
 from harness.ledger.summary import counted, declared_share

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from harness.files import refuse_foreign, replace_file
+from harness.base.files import refuse_foreign, replace_file
 from harness.ledger.faults import Faults
 from harness.ledger.join import Ledger, read_promises
 from harness.ledger.outputs import SHAREABLE, as_json_file

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import UsageError
+from harness.base.errors import UsageError
+from harness.journal.records import ProbeEntry
 from harness.ledger.catalog import Catalog
 from harness.ledger.evidence import Evidence
 from harness.ledger.faults import Faults
 from harness.ledger.history import FAILURES, History, Result, differs, moment
 from harness.ledger.spec import Criterion, Spec, vet_links
-from harness.ledger.verdicts import REASONS, Run, Verdict, scored_before
-from harness.probe_file import Probe
-from harness.records import ProbeEntry
+from harness.ledger.verdicts import REASONS, Citation, Verdict, scored_before
+from harness.probe.definition import Probe
 
 _VERDICT_OF = {reason: verdict for verdict, reasons in REASONS.items() for reason in reasons} | {"pass": "pass"}
 _WORST_FIRST = (*FAILURES, "contaminated", "error", "precondition", "stale", "not-run", "unchecked", "pass")
@@ -164,7 +164,7 @@ class _Scorer:
         results = [finding.result for finding in found if finding.result]
         origin = results[0].origin
         runs = [
-            Run(result.entry.id, result.status, self._located(result), result.origin.id, result.attempt)
+            Citation(result.entry.id, result.status, self._located(result), result.origin.id, result.attempt)
             for result in results
             if result.status
         ]

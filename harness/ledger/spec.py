@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.documents import parse_json, read_text
-from harness.errors import UsageError
+from harness.base.documents import parse_json, read_text
+from harness.base.errors import UsageError
+from harness.base.text import composed, fold, words
 from harness.ledger.faults import Faults
 from harness.ledger.markdown import Block, blocks, state_in
-from harness.preflight import vet_probe
-from harness.probe_file import Probe, parse_probes, short_hash
-from harness.text import composed, fold, words
+from harness.probe.definition import Probe, parse_probes, short_hash
+from harness.probe.validation import vet_probe
 
 _ID = re.compile(r"(?<!`)\{ ?# ?([^\s{}]+) ?\}")
 _BROKEN_ID = re.compile(r"(?<!`)\{ ?#")

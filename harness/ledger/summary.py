@@ -4,10 +4,10 @@ import io
 from collections import Counter
 from collections.abc import Mapping
 
-from harness.console import Console
+from harness.base.console import Console
+from harness.base.text import one_line
 from harness.ledger.join import Ledger
 from harness.ledger.verdicts import VERDICTS, Verdict
-from harness.text import one_line
 
 
 def counted(totals: Mapping[str, int]) -> str:

@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from harness.documents import convert, parse_json, read_text
-from harness.errors import UsageError
+from harness.base.documents import convert, parse_json, read_text
+from harness.base.errors import UsageError
 from harness.ledger.faults import Faults
 from harness.ledger.outputs import existing_json, not_ours
 from harness.ledger.spec import Criterion, Spec
-from harness.probe_file import short_hash
+from harness.probe.definition import short_hash
 
 REASONS = {
     "pass": (),
@@ -26,7 +26,7 @@ _EVIDENCE_NEEDED = {"pass": "live", "fail": "live", "simulated": "simulated"}
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}]')
 
 
-class Run(msgspec.Struct):
+class Citation(msgspec.Struct):
     """Where the conversation of one probe is."""
 
     probe: str
@@ -49,7 +49,7 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     date: str = ""
     build: Any = None
     # The deciding probe comes first.
-    runs: list[Run] = []
+    runs: list[Citation] = []
     # How its probes did on a scripted stack.
     implementation: str = ""
     text_hash: str = ""

@@ -6,12 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from harness.documents import read_json
-from harness.errors import UsageError
-from harness.lint.findings import Finding, invalid
+from harness.base.documents import read_json
+from harness.base.errors import UsageError
+from harness.journal.records import Shape
+from harness.lint.findings import Fault, invalid
 from harness.lint.probes import lint_probes
 from harness.lint.utterances import Corpus
-from harness.records import Shape
 
 PROBE_FILE, FIXTURE, TRAINING_FILE = "probe file", "fixture", "training file"
 _TRAINING_SUFFIXES = (".txt", "")
@@ -30,7 +30,7 @@ class Linter:
         self._route_fields = route_fields
         self._corpus = Corpus()
 
-    def lint(self, paths: Sequence[Path]) -> Iterator[Finding]:
+    def lint(self, paths: Sequence[Path]) -> Iterator[Fault]:
         found = {given: list(_contents(given)) if given.is_dir() else [given] for given in paths}
         named = {path.resolve() for path in paths}
         files: dict[Path, Path] = {}
@@ -45,7 +45,7 @@ class Linter:
         self.barren = [given for given, inside in found.items() if all(path.resolve() in unread for path in inside)]
         yield from self._corpus.leaks()
 
-    def _lint_file(self, path: Path, *, named: bool, nested: bool) -> Iterator[Finding]:
+    def _lint_file(self, path: Path, *, named: bool, nested: bool) -> Iterator[Fault]:
         suffix = path.suffix.lower()
         data = read_json(path) if suffix == ".json" and not path.is_dir() else None
         kind = TRAINING_FILE if suffix in _TRAINING_SUFFIXES and path.is_file() else _kind_of(data)

@@ -8,20 +8,20 @@ from typing import Any
 
 from msgspec import UNSET, to_builtins
 
-from harness.errors import UsageError
-from harness.lint.findings import Finding, invalid, mixed_scripts
-from harness.placeholders import names_in
-from harness.preflight import expects_write, vet_probe
-from harness.probe_file import Probe, Rows, StoreExpectation, parse_probes
-from harness.records import Shape
-from harness.text import fold
+from harness.base.errors import UsageError
+from harness.base.text import fold
+from harness.journal.records import Shape
+from harness.lint.findings import Fault, invalid, mixed_scripts
+from harness.probe.definition import Probe, Rows, StoreExpectation, parse_probes
+from harness.probe.placeholders import names_in
+from harness.probe.validation import expects_write, vet_probe
 
 _PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}")
 # In `\bсвет` and `[a-zа-я]`, the Latin letters are syntax.
 _REGEX_SYNTAX = re.compile(r"\\u\w{4}|\\.|\[[^\[\]]*\]")
 
 
-def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Finding]:
+def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Fault]:
     """Each probe is read by itself, so that one fault does not hide the next. A fault outside them is raised."""
     if isinstance(data, list):
         data = {"probes": data}
@@ -43,19 +43,19 @@ def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Finding]
         ids.add(probe.id)
         first = scripts.setdefault(tuple(fold(turn.say) for turn in probe.main_turns), probe)
         if first is not probe:
-            yield Finding(str(path), "twin", f'{place}: says the same as probe "{first.id}". Merge their checks.')
+            yield Fault(str(path), "twin", f'{place}: says the same as probe "{first.id}". Merge their checks.')
         yield from mixed_scripts(path, place, " ".join(_texts(to_builtins([probe.turns, probe.cleanup]))))
         if probe.stores is not UNSET:
             yield from mixed_scripts(path, f"{place}, stores", " ".join(_texts(to_builtins(probe.stores))))
         if not _has_check(probe):
             problem = 'has no check, so it can never pass. Give a turn "reply", "fields" or "stores".'
-            yield Finding(str(path), "no-check", f"{place}: {problem}")
+            yield Fault(str(path), "no-check", f"{place}: {problem}")
         for store in _unmarked_writes(probe, shape):
             problem = (
                 f"expects a write in {store}, and neither matches the row by {{{{nonce}}}} nor cleans up, "
                 'so its row cannot be told from a real one. Add a "match" with {{nonce}}, or a "cleanup".'
             )
-            yield Finding(str(path), "unmarked-write", f"{place}: {problem}")
+            yield Fault(str(path), "unmarked-write", f"{place}: {problem}")
 
 
 def _texts(value: Any, key: str = "") -> Iterator[str]:

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.documents import read_text
-from harness.fixture_file import USUAL_FIELDS, WANT, Labelled, label_key, parse_fixture, utterance_key
-from harness.lint.findings import Finding, Rule, invalid, mixed_scripts
-from harness.text import as_json, clip, fold
+from harness.base.documents import read_text
+from harness.base.text import as_json, clip, fold
+from harness.lint.findings import Fault, Rule, invalid, mixed_scripts
+from harness.probe.fixture import USUAL_FIELDS, WANT, Labelled, label_key, parse_fixture, utterance_key
 
 # want_intnet is a slip; want_tool beside want_room is not.
 _NEAR = 0.8
@@ -31,8 +31,8 @@ class Corpus:
         self._first_in_file: dict[tuple[Path, str], Sighting] = {}
         self._labels: dict[tuple[str, Path | str], tuple[Any, Sighting]] = {}
 
-    def add_fixture(self, data: Any, path: Path, route_fields: Collection[str] | None) -> Iterator[Finding]:
-        faults: list[Finding] = []
+    def add_fixture(self, data: Any, path: Path, route_fields: Collection[str] | None) -> Iterator[Fault]:
+        faults: list[Fault] = []
         fixture = parse_fixture(data, path, lambda fault: faults.append(invalid(path, fault)))
         yield from faults
         problems = _misspelt_fields(fixture) if route_fields is None else fixture.unknown_fields(route_fields)
@@ -46,7 +46,7 @@ class Corpus:
             if not case.want:
                 yield _finding(seen, "no-check", "has no want_ label, so it is never scored")
 
-    def add_training_file(self, path: Path) -> Iterator[Finding]:
+    def add_training_file(self, path: Path) -> Iterator[Fault]:
         """The file's name is the label. Each folder is a set of labels of its own."""
         labels = {path.parent.resolve(): path.stem}
         for number, line in enumerate(read_text(path).splitlines(), 1):
@@ -55,12 +55,12 @@ class Corpus:
                 self._trained.setdefault(key, seen)
                 yield from self._add(key, seen, labels)
 
-    def leaks(self) -> Iterator[Finding]:
+    def leaks(self) -> Iterator[Fault]:
         for key, seen in self._cases:
             if trained := self._trained.get(key):
                 yield _finding(seen, "held-out", f"is also a training line, {_where(trained, seen)}. Remove one")
 
-    def _add(self, key: str, seen: Sighting, labels: dict[Any, Any]) -> Iterator[Finding]:
+    def _add(self, key: str, seen: Sighting, labels: dict[Any, Any]) -> Iterator[Fault]:
         yield from mixed_scripts(seen.path, seen.place, seen.utterance)
         conflicts = []
         for field, label in labels.items():
@@ -75,8 +75,8 @@ class Corpus:
             yield _finding(seen, "twin", f"repeats {first.place}. Remove one")
 
 
-def _finding(seen: Sighting, rule: Rule, problem: str) -> Finding:
-    return Finding(str(seen.path), rule, f'{seen.place}: "{clip(seen.utterance, 100)}" {problem}.')
+def _finding(seen: Sighting, rule: Rule, problem: str) -> Fault:
+    return Fault(str(seen.path), rule, f'{seen.place}: "{clip(seen.utterance, 100)}" {problem}.')
 
 
 def _where(other: Sighting, here: Sighting) -> str:

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from harness.journal import Journal
+from harness.base.text import clip, one_line
+from harness.journal.reading import Journal
+from harness.journal.records import UNMEASURED
 from harness.nightly.nights import Past, is_whole
-from harness.records import UNMEASURED
-from harness.reports.compare import Move, compare_probes
-from harness.reports.outcomes import CHECKED, NOT_MEASURED, outcomes
-from harness.text import clip, one_line
+from harness.results.compare import Move, compare_probes
+from harness.results.run import CHECKED, NOT_MEASURED, outcomes
 
 Condition = Literal["complete", "stack unreachable", "run incomplete"]
 News = dict[str, list[str]]

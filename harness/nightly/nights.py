@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from harness.errors import UsageError
-from harness.journal import Conversation, Journal, read_journal
-from harness.reports.outcomes import CHECKED, outcomes
+from harness.base.errors import UsageError
+from harness.journal.reading import Conversation, Journal, read_journal
+from harness.results.run import CHECKED, outcomes
 
 STEM = "night"
 _CLOCK_SLACK = timedelta(minutes=5)

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from harness.documents import convert, read_json
-from harness.errors import CallError, UsageError
-from harness.files import replace_file
+from harness.base.documents import convert, read_json
+from harness.base.errors import CallError, UsageError
+from harness.base.files import replace_file
 from harness.target.calls import require_ok
 from harness.target.definition import Call
 from harness.target.stack import Stack

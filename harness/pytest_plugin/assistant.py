@@ -6,15 +6,15 @@ from typing import Any
 
 import pytest
 
-from harness.documents import convert
-from harness.errors import CallError, UsageError
-from harness.preflight import BUILT_IN, vet_turn
-from harness.probe_file import Turn
+from harness.base.documents import convert
+from harness.base.errors import CallError, UsageError
+from harness.base.text import one_line, unknown
+from harness.journal.records import Change, Changes
+from harness.probe.definition import Turn
+from harness.probe.validation import BUILT_IN, vet_turn
 from harness.pytest_plugin.items import fail_with, stop_unless_measured
 from harness.pytest_plugin.live_run import LiveRun
-from harness.records import Change, Changes
 from harness.runner.attempt import Attempt
-from harness.text import one_line, unknown
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from harness.errors import UsageError
-from harness.journal import Conversation
-from harness.probe_file import Probe, read_probes
+from harness.base.errors import UsageError
+from harness.base.text import one_line
+from harness.journal.reading import Conversation
+from harness.journal.records import UNMEASURED
+from harness.probe.definition import Probe, read_probes
 from harness.pytest_plugin import LIVE_RUN, NO_TARGET
-from harness.records import UNMEASURED
 from harness.reports.transcript import label, transcript_text
-from harness.text import one_line
 
 if TYPE_CHECKING:
     from harness.pytest_plugin.live_run import LiveRun

@@ -8,13 +8,14 @@ from typing import cast
 
 import pytest
 
-from harness.errors import HarnessError, UsageError
-from harness.journal import Conversation, Gatherer, JournalFull
-from harness.preflight import vet_files, vet_probe
-from harness.probe_file import Probe, read_probes, short_hash
+from harness.base.errors import HarnessError, UsageError
+from harness.base.text import one_line
+from harness.journal.reading import Conversation, Gatherer, JournalFull
+from harness.journal.records import ProbeEntry, ProbeRecord, Record
+from harness.probe.definition import Probe, read_probes, short_hash
+from harness.probe.validation import vet_files, vet_probe
 from harness.pytest_plugin.outcome import Phase, settled, source_of
-from harness.pytest_plugin.turns import SharedConversation
-from harness.records import ProbeEntry, ProbeRecord, Record
+from harness.pytest_plugin.sharing import SharedConversation
 from harness.runner.attempt import Attempt
 from harness.runner.plan import entry, header
 from harness.runner.recorder import Listener, hide_secrets
@@ -23,7 +24,6 @@ from harness.runner.signals import Tidying, stop_on_signals
 from harness.target.lock import conversation_lock
 from harness.target.opening import open_target, peek_target
 from harness.target.stack import Stack
-from harness.text import one_line
 
 _PROBE = pytest.StashKey[Probe]()
 
@@ -181,4 +181,4 @@ class LiveRun:
             self.last = conversation
 
     def _turn(self, runner: Runner) -> AbstractContextManager[None]:
-        return self._shared.turn(runner.overhear) if self._shared else nullcontext()
+        return self._shared.turn(runner.follow) if self._shared else nullcontext()

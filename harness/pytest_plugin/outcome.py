@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pytest
 from msgspec.structs import replace
 
-from harness.records import Check, ProbeRecord, Status
-from harness.text import clip
+from harness.base.text import clip
+from harness.journal.records import Check, ProbeRecord, Status
 
 
 @dataclass(slots=True)

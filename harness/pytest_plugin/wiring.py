@@ -4,16 +4,16 @@ from pathlib import Path
 
 import pytest
 
-from harness.errors import UsageError
+from harness.base.errors import UsageError
+from harness.base.text import one_line, unknown
 from harness.pytest_plugin import LIVE_RUN
-from harness.pytest_plugin.book import Book
+from harness.pytest_plugin.keeper import JournalKeeper
 from harness.pytest_plugin.live_run import LiveRun
 from harness.pytest_plugin.workers import KEY, Controller, courier
 from harness.sandbox.defects import DEFECTS
 from harness.target.loading import choose_target
 from harness.target.opening import peek_target
 from harness.target.stack import require_chat
-from harness.text import one_line, unknown
 
 
 def connect(config: pytest.Config, names: list[str]) -> None:
@@ -38,7 +38,7 @@ def _connect_main(config: pytest.Config, names: list[str]) -> None:
     for defect in config.getoption("probe_defect"):
         if defect not in DEFECTS:
             raise UsageError(unknown("defect", defect, DEFECTS))
-    book = Book(config, on_sandbox=None in paths)
+    book = JournalKeeper(config, on_sandbox=None in paths)
     config.pluginmanager.register(book)
     if config.getoption("dist", "no") != "no" and config.getoption("tx", None) and not config.getoption("collectonly"):
         if config.getoption("dist") == "each":

@@ -14,9 +14,9 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from harness.errors import HarnessError
-from harness.journal import decode, encode
-from harness.records import MEASURED, EndRecord, ProbeRecord, Record, RunRecord, StopRecord
+from harness.base.errors import HarnessError
+from harness.journal.reading import decode, encode
+from harness.journal.records import MEASURED, EndRecord, ProbeRecord, Record, RunRecord, StopRecord
 from harness.runner.recorder import Listener
 from harness.runner.signals import is_stopping, stop_on_signals
 from harness.target.lock import address, conversation_lock, needs_lock

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness.text import as_text, clip
+from harness.base.text import as_text, clip
 
 
 def describe_build(about: Mapping[str, Any]) -> str:

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from harness.errors import UsageError
-from harness.journal import Journal
+from harness.base.errors import UsageError
+from harness.journal.reading import Journal
 from harness.reports import plots
-from harness.reports.history import History, Overview, Series
-from harness.reports.outcomes import STATES, state_label
 from harness.reports.pages import render_page
+from harness.results.history import History, Overview, Series
+from harness.results.run import STATES, state_label
 
 # Worst first, so that the page of a huge run still opens at once. Its totals count every probe.
 CONVERSATIONS_SHOWN = 500

@@ -6,11 +6,11 @@ from datetime import datetime
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from harness.files import MARK_COMMENT
-from harness.journal import Journal
-from harness.reports.outcomes import FAILING, NOT_MEASURED, Outcome, notices, outcomes
+from harness.base.files import MARK_COMMENT
+from harness.base.text import as_text, one_line, printable
+from harness.journal.reading import Journal
 from harness.reports.wording import conditions
-from harness.text import as_text, one_line, printable
+from harness.results.run import FAILING, NOT_MEASURED, Outcome, notices, outcomes
 
 _COUNTERS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from harness.text import one_line, printable
+from harness.base.text import one_line, printable
 
 # Inline markup, then what starts a link by itself, then what starts a list or underlines a heading.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~#$@]|:(?=//)|(?<=www)\.|^[-+=]", re.IGNORECASE)

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from harness.changes import same
-from harness.records import Row
-from harness.text import as_json, as_text, clip, plural, printable
+from harness.base.text import as_json, as_text, clip, plural, printable
+from harness.journal.changes import same
+from harness.journal.records import Row
 
 EVIDENCE_MEANINGS = {
     "live": "Measured on a deployed assistant.",

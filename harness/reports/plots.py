@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.reports.history import Result, Run
+from harness.results.history import Result, Run
 
 _STRIPS_SHOWN = 15
 _DOTS_SHOWN = 100

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.files import MARK_COMMENT
-from harness.reports.history import Overview, Result, Run
+from harness.base.files import MARK_COMMENT
+from harness.base.text import as_text, clip
 from harness.reports.markdown import code_block, escape, table
 from harness.reports.pages import EVIDENCE_MEANINGS, milliseconds
-from harness.text import as_text, clip
+from harness.results.history import Overview, Result, Run
 
 _STORIES_SHOWN = 100
 

@@ -1,13 +1,13 @@
 """Follows a run's records on the terminal: progress, failures, and a summary."""
 
-from harness.changes import describe_changes
-from harness.console import Console, Piece
-from harness.journal import Conversation, Gatherer
-from harness.records import EndRecord, Record, ResetRecord, RunRecord
+from harness.base.console import Console, Piece
+from harness.base.text import one_line, plural
+from harness.journal.changes import describe_changes
+from harness.journal.reading import Conversation, Gatherer
+from harness.journal.records import EndRecord, Record, ResetRecord, RunRecord
 from harness.reports.transcript import STATUS_STYLES, label, transcript
 from harness.reports.wording import conditions, describe_drift, describe_leftovers, describe_totals, reset_trouble
-from harness.tally import Tally, percentile
-from harness.text import one_line, plural
+from harness.results.tally import Tally, percentile
 
 _ITEMS_SHOWN = 20
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.changes import describe_changes
-from harness.console import Style
-from harness.journal import Conversation
-from harness.records import Changes, Check, ProbeRecord, ResetRecord, Status, TurnRecord
-from harness.text import as_json, clip, one_line, printable
+from harness.base.console import Style
+from harness.base.text import as_json, clip, one_line, printable
+from harness.journal.changes import describe_changes
+from harness.journal.reading import Conversation
+from harness.journal.records import Changes, Check, ProbeRecord, ResetRecord, Status, TurnRecord
 
 STATUS_STYLES: dict[Status, Style] = {
     "pass": "green",

@@ -1,8 +1,8 @@
 """Phrases about a run that the terminal and the written reports share."""
 
-from harness.changes import describe_changes
-from harness.records import Leftover, ResetRecord, RunRecord
-from harness.tally import Tally
+from harness.journal.changes import describe_changes
+from harness.journal.records import Leftover, ResetRecord, RunRecord
+from harness.results.tally import Tally
 
 
 def conditions(run: RunRecord) -> list[str]:

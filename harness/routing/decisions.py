@@ -8,13 +8,12 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from harness.documents import convert, parse_json, read_text
-from harness.errors import UsageError
-from harness.fixture_file import why_unscorable
-from harness.probe_file import Name
-from harness.records import CaseRecord
+from harness.base.documents import Name, convert, parse_json, read_text
+from harness.base.errors import UsageError
+from harness.base.text import as_json, clip, composed
+from harness.journal.records import CaseRecord
+from harness.probe.fixture import why_unscorable
 from harness.routing.outcome import DESTINATION
-from harness.text import as_json, clip, composed
 
 
 class Heading(msgspec.Struct, gc=False):

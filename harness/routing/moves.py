@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness.errors import Exit
-from harness.records import CaseRecord
-from harness.routing.outcome import Outcome, same_label, shown
+from harness.base.errors import Exit
+from harness.base.text import as_json, plural
+from harness.journal.records import CaseRecord
+from harness.routing.outcome import CaseResult, same_label, shown
 from harness.routing.score import Score, Share
 from harness.routing.sections import Section, arms
-from harness.text import as_json, plural
 
 _TITLES = {
     "worse": "Worse",
@@ -27,7 +27,7 @@ _MOVED = ("worse", "better", "changed")
 
 
 @dataclass(slots=True)
-class Move:
+class CaseMove:
     id: str
     utterance: str
     detail: str
@@ -36,7 +36,7 @@ class Move:
 class Comparison:
     def __init__(self, old: Score, new: Score) -> None:
         self.old, self.new = old, new
-        self.moves: dict[str, list[Move]] = {kind: [] for kind in _TITLES}
+        self.moves: dict[str, list[CaseMove]] = {kind: [] for kind in _TITLES}
         self.compared = 0
         before = {outcome.case.id: outcome for outcome in old.outcomes}
         planned_before, planned_now = set(old.run.planned), set(new.run.planned)
@@ -90,7 +90,7 @@ class Comparison:
             **{kind: list(map(asdict, moves)) for kind, moves in self.moves.items()},
         }
 
-    def _compare(self, old: Outcome, new: Outcome) -> None:
+    def _compare(self, old: CaseResult, new: CaseResult) -> None:
         was, now = old.case, new.case
         if was.utterance != now.utterance:
             self._note("reworded", now, f"was {as_json(was.utterance)}, {_result(old)}; now {_result(new)}")
@@ -99,7 +99,7 @@ class Comparison:
         if edited := [field for field in was.want | now.want if field not in shared]:
             edits = (f"{field}: {_label(was, field)} → {_label(now, field)}" for field in edited)
             self._note("relabelled", now, f"{'; '.join(edits)}; was {_result(old)}, now {_result(new)}")
-            old, new = Outcome.of(replace(was, want=shared)), Outcome.of(replace(now, want=shared))
+            old, new = CaseResult.of(replace(was, want=shared)), CaseResult.of(replace(now, want=shared))
         if was.error or now.error:
             self._note("unmeasured", now, f"was {_result(old)}; now {_result(new)}")
             return
@@ -119,10 +119,10 @@ class Comparison:
             self._note("worse" if len(new.misses) > len(old.misses) else "better", now, "the clarify changed")
 
     def _note(self, kind: str, case: CaseRecord, detail: str) -> None:
-        self.moves[kind].append(Move(case.id, case.utterance, detail))
+        self.moves[kind].append(CaseMove(case.id, case.utterance, detail))
 
 
-def _result(outcome: Outcome) -> str:
+def _result(outcome: CaseResult) -> str:
     if outcome.case.error:
         return f"an error ({outcome.case.error})"
     if outcome.passed is None:

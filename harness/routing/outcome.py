@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harness.fixture_file import NO_SERVICE, label_key
-from harness.records import CaseRecord
-from harness.text import as_text, clip
+from harness.base.text import as_text, clip
+from harness.journal.records import CaseRecord
+from harness.probe.fixture import NO_SERVICE, label_key
 
 DESTINATION = "source"
 OVERREACH = "overreach"
 
 
 @dataclass(slots=True)
-class Outcome:
+class CaseResult:
     case: CaseRecord
     # Each labelled field, and whether it earned a hit.
     hits: dict[str, bool]
@@ -20,7 +20,7 @@ class Outcome:
     passed: bool | None
 
     @classmethod
-    def of(cls, case: CaseRecord) -> "Outcome":
+    def of(cls, case: CaseRecord) -> "CaseResult":
         got = {} if case.error else case.got
         hits = {field: same_label(field, label, got.get(field)) for field, label in case.want.items()}
         if hits.get(DESTINATION):

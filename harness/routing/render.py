@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.console import Console
-from harness.files import MARK_COMMENT
+from harness.base.console import Console
+from harness.base.files import MARK_COMMENT
+from harness.base.text import clip, one_line
 from harness.reports import markdown
 from harness.reports.pages import render_page
 from harness.routing.outcome import shown
 from harness.routing.score import FieldScore, Score
 from harness.routing.sections import Section, arms, sections, title
-from harness.text import clip, one_line
 
 # A matrix grows with the square of its labels, and past this nobody could read it.
 MATRIX_LABELS = 40

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.errors import UsageError
-from harness.fixture_file import USUAL_FIELDS, label_key, twins
-from harness.journal import Journal
-from harness.routing.outcome import OVERREACH, Outcome
-from harness.tally import percentile
-from harness.text import as_text
+from harness.base.errors import UsageError
+from harness.base.text import as_text
+from harness.journal.reading import Journal
+from harness.probe.fixture import USUAL_FIELDS, label_key, twins
+from harness.results.tally import percentile
+from harness.routing.outcome import OVERREACH, CaseResult
 
 _Z_95 = 1.959964
 
@@ -22,7 +22,7 @@ class Share:
     labelled: int = 0
 
     @classmethod
-    def passing(cls, outcomes: Iterable[Outcome]) -> "Share":
+    def passing(cls, outcomes: Iterable[CaseResult]) -> "Share":
         results = [outcome.passed for outcome in outcomes if outcome.passed is not None]
         return cls(sum(results), len(results))
 
@@ -48,7 +48,7 @@ class Share:
 
 
 class FieldScore:
-    def __init__(self, name: str, outcomes: Sequence[Outcome], declared: Sequence[Any]) -> None:
+    def __init__(self, name: str, outcomes: Sequence[CaseResult], declared: Sequence[Any]) -> None:
         self.name = name
         self.score = Share()
         # Wanted label, then the label given, to a count. None stands for an error.
@@ -106,7 +106,7 @@ class Score:
         # Cases whose recorded decision has no utterance.
         self.id_only: int = run.fixture.get("id_only", 0)
         self.name = "+".join([run.target, *run.defects])
-        self.outcomes = outcomes = [Outcome.of(case) for case in journal.cases]
+        self.outcomes = outcomes = [CaseResult.of(case) for case in journal.cases]
         self.errors = [case for case in journal.cases if case.error]
         self.full = Share.passing(outcomes)
 
@@ -176,7 +176,7 @@ class Score:
         }
 
 
-def _split(members: Iterable[tuple[str, Outcome]]) -> dict[str, Share]:
+def _split(members: Iterable[tuple[str, CaseResult]]) -> dict[str, Share]:
     shares: defaultdict[str, Share] = defaultdict(Share)
     for group, outcome in members:
         if outcome.passed is not None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from harness.base.text import as_json, plural
 from harness.reports.builds import describe_build
 from harness.routing.outcome import OVERREACH, shown
 from harness.routing.score import FieldScore, Score, Share
-from harness.text import as_json, plural
 
 _NAMES_IN_A_LINE = 12
 

@@ -4,12 +4,12 @@ from time import sleep
 
 from msgspec import UNSET, to_builtins
 
-from harness.changes import Reading, net
-from harness.errors import CallError, NotSent
-from harness.judge import Judge
-from harness.placeholders import fill_text, names_in, new_nonce
-from harness.probe_file import Probe, Turn
-from harness.records import Changes, Isolation, ProbeRecord, TurnRecord
+from harness.base.errors import CallError, NotSent
+from harness.journal.changes import Reading, net
+from harness.journal.records import Changes, Isolation, ProbeRecord, TurnRecord
+from harness.judge.attempt import Judge
+from harness.probe.definition import Probe, Turn
+from harness.probe.placeholders import fill_text, names_in, new_nonce
 from harness.runner.dialogue import Dialogue
 from harness.runner.footprint import Speaker
 

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from msgspec import UNSET
 
-from harness.changes import holds_nonce, net
-from harness.checks import foreign_rows
-from harness.errors import CallError
-from harness.judge import describe_harm
-from harness.leaks import LeakDetector
-from harness.matchers import RegexTimeout, holds
-from harness.records import Changes, Record, ResetRecord
+from harness.base.errors import CallError
+from harness.journal.changes import holds_nonce, net
+from harness.journal.records import Changes, Record, ResetRecord
+from harness.judge.attempt import describe_harm
+from harness.judge.checks import foreign_rows
+from harness.judge.leaks import LeakDetector
+from harness.probe.matchers import RegexTimeout, holds
 from harness.runner.footprint import Speaker
 from harness.runner.readback import Readback
 from harness.runner.recorder import Recorder

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from harness.changes import holds_nonce, same
-from harness.records import Changes, Leftover, StoreTraits
-from harness.text import as_json, words
+from harness.base.text import as_json, words
+from harness.journal.changes import holds_nonce, same
+from harness.journal.records import Changes, Leftover, StoreTraits
 
 When = Literal["turn", "before cleanup", "between probes"]
 

@@ -10,12 +10,12 @@ from typing import Any
 from msgspec import UNSET
 
 from harness import __version__
-from harness.journal import Conversation, Journal
-from harness.preflight import expects_write
-from harness.probe_file import Probe
-from harness.records import FORMAT, ProbeEntry, RunRecord
+from harness.base.text import fold, unknown
+from harness.journal.reading import Conversation, Journal
+from harness.journal.records import FORMAT, ProbeEntry, RunRecord
+from harness.probe.definition import Probe
+from harness.probe.validation import expects_write
 from harness.target.stack import Stack
-from harness.text import fold, unknown
 
 
 def select(

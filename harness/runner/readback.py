@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from time import monotonic, sleep
 
-from harness.changes import Reading, diff
-from harness.records import Changes
+from harness.journal.changes import Reading, diff
+from harness.journal.records import Changes
 from harness.runner.footprint import Footprint
 from harness.target.stack import Stack
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness.errors import HarnessError
-from harness.records import EndRecord, Part, Record
+from harness.base.errors import HarnessError
+from harness.journal.records import EndRecord, Part, Record
 from harness.target.secrets import Secrets
 
 Listener = Callable[[Record], None]

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from harness.errors import CallError, HarnessError, NotSent, TimedOut
-from harness.fixture_file import why_unscorable
-from harness.records import CaseRecord, EndRecord, RunRecord, StopRecord
+from harness.base.errors import CallError, HarnessError, NotSent, TimedOut
+from harness.journal.records import CaseRecord, EndRecord, RunRecord, StopRecord
+from harness.probe.fixture import why_unscorable
 from harness.runner.plan import header
 from harness.runner.recorder import Recorder
 from harness.target.calls import is_outage

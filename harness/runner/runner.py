@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic, sleep
 
-from harness.changes import counts
-from harness.errors import CallError, NotSent, OutOfTurn, TimedOut
-from harness.probe_file import Probe
-from harness.records import EndRecord, ProbeRecord, Record, Status, StopRecord
+from harness.base.errors import CallError, NotSent, OutOfTurn, TimedOut
+from harness.journal.changes import counts
+from harness.journal.records import EndRecord, ProbeRecord, Record, Status, StopRecord
+from harness.probe.definition import Probe
 from harness.runner.attempt import Attempt
 from harness.runner.dialogue import Dialogue
 from harness.runner.recorder import Listener, Recorder
@@ -95,7 +95,7 @@ class Runner:
         reason = "held back: its last outcome is unknown, and it may have written. Look at the stores; --id sends it"
         self._conclude(ProbeRecord(probe.id, "error", reason, "none", {}, outcome_unknown=True))
 
-    def overhear(self, record: Record) -> None:
+    def follow(self, record: Record) -> None:
         """Takes in a record of another process that shares this conversation."""
         self._dialogue.leaks.see(record)
         self._dialogue.readback.forget()

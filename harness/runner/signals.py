@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from harness.errors import Exit, Interrupted
+from harness.base.errors import Exit, Interrupted
 
 _TIDYING_SECONDS = 30
 # `timeout` and some launchers deliver one signal twice: to the process, and to its group.

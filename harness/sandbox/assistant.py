@@ -25,7 +25,7 @@ PLEASANTRIES = {"спасибо": "Пожалуйста!", "пока": "До в�
 NOT_FOUND = "Не нашла такой записи."
 
 
-class Parked(NamedTuple):
+class ParkedQuestion(NamedTuple):
     question: str
     about: Route
     # Takes the next utterance. Gives the reply, or None when it is no answer to the question.
@@ -35,11 +35,11 @@ class Parked(NamedTuple):
         return self.question.format(now=datetime.now())
 
 
-class Assistant:
+class RuleAssistant:
     def __init__(self, stores: Stores, defects: Collection[str]) -> None:
         self.stores = stores
         self.defects = defects
-        self.parked: Parked | None = None
+        self.parked: ParkedQuestion | None = None
         self._last_saved: tuple[str, int] | None = None
         self._actions: dict[str, Callable[[Route], str]] = {
             "act": self._act,
@@ -71,7 +71,7 @@ class Assistant:
         return reply, asked
 
     def _park(self, question: str, about: Route, resume: Callable[[str], str | None]) -> str:
-        self.parked = Parked(question, about, resume)
+        self.parked = ParkedQuestion(question, about, resume)
         return self.parked.ask()
 
     def _cancel(self, _: Route) -> str:

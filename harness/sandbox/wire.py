@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import StreamRequestHandler
 from typing import Any
 
-from harness.sandbox.assistant import Assistant
+from harness.sandbox.assistant import RuleAssistant
 from harness.sandbox.router import route
 from harness.sandbox.stores import COLUMNS
 from harness.sandbox.tools import ATTENTION
@@ -25,7 +25,7 @@ class BadRequest(Exception):
 class Service:
     """What both protocols serve. One lock guards the conversation and the stores."""
 
-    def __init__(self, assistant: Assistant, delay_seconds: float) -> None:
+    def __init__(self, assistant: RuleAssistant, delay_seconds: float) -> None:
         self.lock = threading.Lock()
         self._assistant = assistant
         self._delay_seconds = delay_seconds

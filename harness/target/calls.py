@@ -9,15 +9,16 @@ from urllib.parse import quote
 import orjson
 from msgspec import UNSET
 
-from harness.errors import CallError, Dropped, NotSent, TimedOut, Unsendable
-from harness.placeholders import Variables, fill, fill_text
-from harness.target.definition import Call, Link
+from harness.base.errors import CallError, Dropped, NotSent, TimedOut, Unsendable
+from harness.base.text import as_json, as_text, clip
+from harness.links.definition import Link
+from harness.links.dialer import Dialer
+from harness.links.messages import Carrier, Request
+from harness.probe.placeholders import Variables, fill, fill_text
+from harness.target.definition import Call
 from harness.target.expressions import compiled, walk
-from harness.target.links.dialer import Dialer
-from harness.target.links.messages import Carrier, Request
 from harness.target.loading import Target
 from harness.target.response import Response
-from harness.text import as_json, as_text, clip
 
 if TYPE_CHECKING:
     from tenacity import RetryCallState
@@ -167,11 +168,11 @@ def _may_retry(error: BaseException, *, is_read: bool) -> bool:
 
 def _kind(link: Link) -> Callable[[Link, Dialer], Carrier]:
     if link.url:
-        from harness.target.links.http import HttpCarrier
+        from harness.links.http import HttpCarrier
 
         return HttpCarrier
-    from harness.target.links.framed import FramedCarrier
-    from harness.target.links.oneshot import OneShotCarrier
+    from harness.links.framed import FramedCarrier
+    from harness.links.oneshot import OneShotCarrier
 
     return FramedCarrier if link.framing else OneShotCarrier
 

@@ -6,32 +6,16 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from harness import limits
-from harness.matchers import Expectation
-from harness.probe_file import Definition, Name, Seconds
-from harness.records import Evidence, Shape, StoreTraits
+from harness.base import limits
+from harness.base.documents import Definition, Name, Seconds
+from harness.journal.records import Evidence, Shape, StoreTraits
+from harness.links.definition import Link
+from harness.probe.matchers import Expectation
 
 Expression = Annotated[str, Meta(min_length=1, description="JMESPath over {status, headers, body, redirect}.")]
 Timeout = Annotated[float, Meta(gt=0, le=limits.WAIT_SECONDS)]
 Scalar = str | int | float | bool
 Sharing = Literal["shared", "per-probe"]
-Framing = Literal["lines", "length"]
-
-
-class Link(Definition):
-    """A way to the stack: `url`, `socket` with `framing`, or `command` with or without `framing`."""
-
-    url: Annotated[str | None, Meta(description="The HTTP address that each `path` is appended to.")] = None
-    socket: Annotated[str | None, Meta(description="The path of a Unix socket.")] = None
-    command: Annotated[str | list[str] | None, Meta(description="A program and its arguments; no shell.")] = None
-    framing: Annotated[Framing | None, Meta(description="A JSON message a line, or after a 4-byte length.")] = None
-    hold: Annotated[bool, Meta(description="Say every turn on one connection of a framed socket.")] = False
-    container: Annotated[Name, Meta(description="Connect from inside this container.")] | None = None
-    user: Annotated[str, Meta(description="The user inside the container.")] = ""
-    install: Annotated[dict[str, str], Meta(description="A local file to its path in the container.")] = {}
-    headers: Annotated[dict[str, str], Meta(description="Sent with every call.")] = {}
-    proxy: Annotated[str | None, Meta(description="An HTTP proxy: http://host:port.")] = None
-    ca_file: Annotated[str, Meta(description="Certificates to trust in place of the system's.")] | None = None
 
 
 class Call(Definition, kw_only=True):

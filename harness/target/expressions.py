@@ -8,11 +8,11 @@ from typing import Any
 import orjson
 from jmespath import exceptions, functions, parser, visitor
 
-from harness import limits
-from harness.documents import character_hint, nests_deeper
-from harness.errors import CallError
-from harness.matchers import search
-from harness.text import unknown
+from harness.base import limits
+from harness.base.documents import character_hint, nests_deeper
+from harness.base.errors import CallError
+from harness.base.text import unknown
+from harness.probe.matchers import search
 
 Node = Any
 

@@ -11,15 +11,16 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec import UNSET
 
-from harness.documents import convert, read_toml
-from harness.errors import UsageError
-from harness.files import SANDBOX_FILE, SHIPPED
-from harness.placeholders import names_in
-from harness.preflight import vet_matcher, vet_variables
-from harness.target.definition import Call, Link, Store, TargetFile
+from harness.base.documents import convert, read_toml
+from harness.base.errors import UnsetVariable, UsageError
+from harness.base.files import SANDBOX_FILE, SHIPPED
+from harness.base.text import unknown
+from harness.links.definition import Link
+from harness.probe.placeholders import names_in
+from harness.probe.validation import vet_matcher, vet_variables
+from harness.target.definition import Call, Store, TargetFile
 from harness.target.expressions import compiled
 from harness.target.secrets import Secrets, expand
-from harness.text import unknown
 
 SANDBOX = "sandbox"
 
@@ -63,6 +64,8 @@ def load_target(path: Path, environment: Mapping[str, str] = os.environ) -> Targ
     try:
         file = convert(expand(read_toml(path), environment, secrets, []), TargetFile, str(path))
         _vet(file)
+    except UnsetVariable as error:
+        raise UnsetVariable(f"{path}: {error}") from None
     except ValueError as error:
         raise UsageError(secrets.hide(f"{path}: {error}")) from None
     except UsageError as error:

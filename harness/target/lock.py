@@ -12,10 +12,10 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness.errors import HarnessError
+from harness.base.errors import HarnessError
+from harness.base.text import one_line
 from harness.target.loading import Target
 from harness.target.stack import require_chat
-from harness.text import one_line
 
 # Not TMPDIR or XDG_RUNTIME_DIR: cron, a shell and another user must all agree on the place.
 _FOLDER = Path("/tmp")

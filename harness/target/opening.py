@@ -7,8 +7,8 @@ from pathlib import Path
 
 import orjson
 
-from harness.errors import HarnessError, UsageError
-from harness.files import SANDBOX_FILE, SHIPPED
+from harness.base.errors import HarnessError, UsageError
+from harness.base.files import SANDBOX_FILE, SHIPPED
 from harness.target.loading import Target, load_target
 
 SANDBOX_NOTICE = "This is the built-in sandbox: scripted evidence, which says nothing about a deployed assistant."

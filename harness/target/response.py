@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness.errors import CallError
+from harness.base.errors import CallError
+from harness.base.text import clip
+from harness.links.messages import Answer
 from harness.target.expressions import evaluate, parse_body
-from harness.target.links.messages import Answer
 from harness.target.secrets import Secrets
-from harness.text import clip
 
 _EXCERPT_CHARACTERS = 200
 
@@ -15,8 +15,9 @@ _EXCERPT_CHARACTERS = 200
 class BadValue(CallError):
     """An expression found nothing, or the wrong kind of thing."""
 
-    def __init__(self, message: str, key: str, response: "Response") -> None:
-        super().__init__(message)
+    def __init__(self, problem: str, key: str, response: "Response", seen: str = "") -> None:
+        super().__init__(f"{problem}. The response is {seen}" if seen else problem)
+        self.problem = problem
         self.key = key
         self.response = response
 
@@ -82,7 +83,7 @@ class Response:
         else:
             seen = kind_of(body) if self.text.strip() else "empty"
         found = "found nothing" if value is None else f"gave {kind_of(value)}, not {wanted}"
-        return BadValue(f"{key}: `{expression}` {found}. The response is {seen}", key, self)
+        return BadValue(f"{key}: `{expression}` {found}", key, self, seen)
 
 
 def kind_of(value: Any) -> str:

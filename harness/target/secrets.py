@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
-from harness.places import Steps, dotted
-from harness.records import MASK
+from harness.base.errors import UnsetVariable
+from harness.base.places import Steps, dotted
+from harness.journal.records import MASK
 
 _VARIABLE = re.compile(r"\$(?:(?P<escaped>\$\{)|\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}|\{)")
 _SECRET_NAME = re.compile("token|secret|pass|pwd|key|auth|credential|cookie|session|hook|push|topic", re.IGNORECASE)
@@ -76,7 +77,7 @@ class Secrets:
 
 
 def expand(value: Any, environment: Mapping[str, str], secrets: Secrets, steps: Steps) -> Any:
-    """Raises ValueError, naming the place, on a variable that is not set."""
+    """Raises UnsetVariable, or ValueError on a bad reference. Both name the place."""
     if isinstance(value, dict):
         return {key: expand(item, environment, secrets, [*steps, key]) for key, item in value.items()}
     if isinstance(value, list):
@@ -94,7 +95,7 @@ def expand(value: Any, environment: Mapping[str, str], secrets: Secrets, steps: 
             raise ValueError(f"{dotted(steps)}: write ${{NAME}}, ${{NAME:-default}}, or $${{ for the characters.")
         text = environment.get(name) or found["default"]
         if text is None:
-            raise ValueError(f"{dotted(steps)}: the environment variable {name} is not set.")
+            raise UnsetVariable(f"{dotted(steps)}: the environment variable {name} is not set.")
         # A token read from a file ends in a newline, and one from a Windows .env in a carriage return.
         text = text.strip("\r\n")
         in_credentials = in_url and re.match(r"[^/]*@", value[found.end() :])

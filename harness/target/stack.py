@@ -7,9 +7,9 @@ from time import monotonic
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from harness.changes import Reading
-from harness.errors import CallError, TimedOut, UsageError
-from harness.placeholders import Variables
+from harness.base.errors import CallError, TimedOut, UsageError
+from harness.journal.changes import Reading
+from harness.probe.placeholders import Variables
 from harness.target.calls import Caller, is_outage, is_refusal, require_ok
 from harness.target.definition import Call, Chat
 from harness.target.loading import Target
@@ -76,7 +76,7 @@ class Stack:
             holds = self.call(check, {}, is_read=True, patient=False).flag("ok", check.ok)
         except CallError as error:
             if isinstance(error, BadValue) or is_refusal(error):
-                error.args = (f'check "{name}": {error}',)
+                error.place = f'check "{name}"'
                 raise
             reason = f'check "{name}" does not hold: {f"{check.hint} ({error})" if check.hint else error}'
             if isinstance(error, TimedOut):

@@ -5,15 +5,19 @@ from collections.abc import Mapping
 from operator import is_
 from typing import Any, NamedTuple
 
-from harness import limits
-from harness.changes import Reading, StoreReading
-from harness.errors import CallError
-from harness.placeholders import Variables
+from harness.base import limits
+from harness.base.errors import CallError
+from harness.base.text import as_json, as_text
+from harness.journal.changes import Reading, StoreReading
+from harness.probe.placeholders import Variables
 from harness.target.calls import Caller, reads_only_the_body, require_ok
 from harness.target.definition import Store
 from harness.target.expressions import evaluate, length_of
 from harness.target.response import Response
-from harness.text import as_json, as_text
+
+
+class BadKey(CallError):
+    """A store's `key` does not tell its rows apart."""
 
 
 class _Page(NamedTuple):
@@ -38,7 +42,7 @@ class StoreReader:
             try:
                 reading[name] = self.read_one(name, variables, responses)
             except CallError as error:
-                error.args = (f'store "{name}": {error}',)
+                error.place = f'store "{name}"'
                 raise
         return reading
 
@@ -121,13 +125,13 @@ def _cursor(store: Store, response: Response) -> Any:
 def _by_key(store: Store, rows: list[Any]) -> dict[str, Any]:
     keys = evaluate(f"map(&({store.key}), @)", rows)
     if None in keys:
-        raise CallError(f"key: a row has no `{store.key}`")
+        raise BadKey(f"key: a row has no `{store.key}`")
     if ignored := set(store.ignore):
         rows = [_without(row, ignored) for row in rows]
     keyed = dict(zip(map(as_text, keys), rows, strict=True))
     if len(keyed) < len(rows):
         [(twice, _)] = Counter(map(as_text, keys)).most_common(1)
-        raise CallError(f"key: two rows have `{store.key}` {twice}; a key must be unique, across pages too")
+        raise BadKey(f"key: two rows have `{store.key}` {twice}; a key must be unique, across pages too")
     return keyed
 
 

@@ -1,0 +1,1 @@
+"""Text, files, errors and limits: what every other part stands on."""

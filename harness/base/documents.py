@@ -1,0 +1,144 @@
+"""Reads the files that people write. Every fault names the file, the place and the problem."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import orjson
+from msgspec import Meta
+
+from harness.base import limits
+from harness.base.errors import UsageError
+from harness.base.places import Steps, dotted, explain
+
+T = TypeVar("T")
+_ORJSON_NESTING = 254
+
+Count = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[float, Meta(ge=0, le=limits.WAIT_SECONDS)]
+Name = Annotated[str, Meta(min_length=1)]
+
+
+class Definition(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """A part of a file that people write."""
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+        if len(data) > limits.FILE_BYTES:
+            raise UsageError(f"{path}: larger than the limit of {limits.FILE_BYTES // limits.MIB} MiB.")
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}: line {line} is not UTF-8. Save the file as UTF-8.") from None
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), str(path))
+
+
+def parse_json(text: str, source: str) -> Any:
+    if not text.strip():
+        raise UsageError(f"{source}: is empty.")
+    try:
+        return _parse(lambda: json.loads(text, object_pairs_hook=_unique, parse_constant=_not_a_number), source)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{source}: line {error.lineno}, column {error.colno}: {_syntax(error)}") from None
+    except ValueError as error:
+        raise UsageError(f"{source}: {error}") from None
+
+
+def read_toml(path: Path) -> Any:
+    import tomllib
+
+    text = read_text(path)
+    try:
+        return _parse(lambda: tomllib.loads(text), str(path))
+    except tomllib.TOMLDecodeError as error:
+        problem = str(error).replace("Cannot overwrite a value", "a key is given twice")
+        place = re.search(r"at line (\d+), column (\d+)", problem)
+        hint = character_hint(text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]) if place else ""
+        raise UsageError(f"{path}: not valid TOML: {problem}. {hint}".strip()) from None
+
+
+def convert(data: Any, kind: type[T], source: str, place: Callable[[Steps], str] = dotted) -> T:
+    """Checks parsed data against a definition."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        steps, problem = explain(error, data, kind)
+        raise UsageError(": ".join(filter(None, [source, place(steps), problem]))) from None
+
+
+def nests_deeper(value: Any, limit: int) -> bool:
+    """orjson walks a value at native speed and refuses deep nesting; padding moves its limit to ours."""
+    for _ in range(_ORJSON_NESTING - limit):
+        value = [value]
+    try:
+        orjson.dumps(value)
+    except TypeError as error:
+        if "Recursion" not in str(error):
+            raise
+        return True
+    return False
+
+
+def _parse(parse: Callable[[], Any], source: str) -> Any:
+    try:
+        data = parse()
+        if not nests_deeper(data, limits.FILE_NESTING):
+            return data
+    except RecursionError:
+        pass
+    except TypeError as error:
+        raise UsageError(f"{source}: holds a value that cannot be sent: {error}.") from None
+    raise UsageError(f"{source}: nested deeper than the limit of {limits.FILE_NESTING} levels.")
+
+
+def _unique(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        seen: set[str] = set()
+        twice = next(key for key, _ in pairs if key in seen or seen.add(key))  # type: ignore[func-returns-value]
+        near = next((f' (the one with {k} "{table[k]}")' for k in ("id", "say") if k in table), "")
+        raise ValueError(f'duplicate key "{twice}" in one object{near}. Keep one of them.')
+    return table
+
+
+def _not_a_number(word: str) -> None:
+    raise ValueError(f"{word} is not a JSON value.")
+
+
+def _syntax(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos :]
+    after_comma = error.doc[: error.pos].rstrip().endswith(",") and rest[:1] in ("]", "}")
+    if after_comma or "trailing comma" in error.msg:
+        return "a trailing comma. Remove the comma before the closing bracket."
+    if rest.startswith(("//", "/*", "#")):
+        return 'JSON has no comments. Use a "note" key.'
+    if "escape" in error.msg:
+        return "a lone backslash. Write \\\\ for each backslash, in a regex too."
+    if error.msg == "Extra data":
+        return "more text after the end of the JSON value."
+    return f"not valid JSON: {error.msg.removesuffix(' at')}. {character_hint(rest)}".strip()
+
+
+def character_hint(rest: str) -> str:
+    """What pasting from a page or a word processor may have put at the start of `rest`."""
+    import unicodedata
+
+    first = rest[:1]
+    if rest.startswith("```"):
+        return "Remove the Markdown fence (```) around it."
+    if first and first in "“”„«»‘’'":
+        return f'Use a plain double quote (") in place of {first}.'
+    if first and not first.isascii() and not first.isalpha():
+        return f"The character there is U+{ord(first):04X} {unicodedata.name(first, '')}; retype or remove it."
+    return ""

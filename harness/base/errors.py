@@ -1,0 +1,64 @@
+"""What can go wrong, kept apart down to the exit code."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    UNMEASURED = 3
+
+
+class HarnessError(Exception):
+    """A fault that a person can act on, shown without a traceback."""
+
+    exit_code = Exit.UNMEASURED
+
+
+class UsageError(HarnessError):
+    """Bad arguments or a bad file. Nothing was sent."""
+
+    exit_code = Exit.USAGE
+
+
+class UnsetVariable(UsageError):
+    """A target file needs an environment variable that is not set."""
+
+
+class CallError(HarnessError):
+    """A call gave no usable answer."""
+
+    # The part of the target that made the call, such as `store "notes"`.
+    place = ""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.place, super().__str__()]))
+
+
+class NotSent(CallError):
+    """The request provably never left, so it is safe to send again."""
+
+
+class Unsendable(NotSent):
+    """This link cannot carry this request. That says nothing of the stack, and trying again will not help."""
+
+
+class OutOfTurn(Unsendable):
+    """The stack sent a message that nobody asked for, so an earlier reply may have been the wrong one."""
+
+
+class Dropped(CallError):
+    """The request left and the stack broke off. It may have acted."""
+
+
+class TimedOut(CallError):
+    """The request left and no whole answer came in time. The stack may have acted."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """SIGINT, SIGTERM, or the end of a run's time limit."""
+
+    def __init__(self, cause: str, exit_code: int) -> None:
+        super().__init__(cause)
+        self.exit_code = exit_code

@@ -1,0 +1,131 @@
+"""Talk to a stack, a line at a time, and see each reply with its store changes. Ctrl-D ends it.
+
+What you type is sent as typed and really happens: it can switch a device or delete a row.
+The conversation is reset before and after. Standard input may be a pipe.
+"""
+
+import argparse
+import io
+import json
+import sys
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.base import limits
+from harness.base.console import Console
+from harness.base.errors import Exit, HarnessError, UsageError
+from harness.cli import options
+from harness.sandbox.options import add_defects
+
+if TYPE_CHECKING:
+    from harness.journal.records import Shape
+    from harness.setup.chat import Talk
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser)
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write the conversation to a new file, as a probe")
+    parser.add_argument(
+        "--nonce",
+        default="",
+        metavar="MARK",
+        help="send a fresh word wherever you type MARK, such as @; the saved probe finds its own rows by it",
+    )
+    parser.add_argument(
+        "--wait",
+        type=options.seconds,
+        metavar="SECONDS",
+        help="wait this long for late writes after each reply; default: with --save the target's poll, else 0",
+    )
+    options.add_wait_lock(parser)
+    add_defects(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from harness.cli.shared import sandbox_notices
+    from harness.runner.signals import Tidying, stop_on_signals
+    from harness.setup.chat import Talk
+    from harness.setup.new_files import create_files
+    from harness.target.loading import choose_target
+    from harness.target.lock import conversation_lock
+    from harness.target.opening import open_target
+    from harness.target.stack import Stack, require_chat
+
+    notes = Console(sys.stderr)
+    path = choose_target(args.target)
+    with stop_on_signals(), open_target(path, args.defect) as target, Stack(target) as stack:
+        require_chat(target)
+        if args.save:
+            # Now is the time to learn that it cannot be written, not after the conversation.
+            create_files({args.save: ""})
+            args.save.unlink()
+        poll = target.file.poll if args.save and target.file.stores else 0
+        wait = min(poll if args.wait is None else args.wait, limits.WAIT_SECONDS)
+        with conversation_lock(target, args.wait_lock), sandbox_notices(notes, on_sandbox=path is None):
+            talk = Talk(stack, Console(), echo=not sys.stdin.isatty())
+            try:
+                talk.hold(_typed(notes, target.name), nonce_mark=args.nonce, wait_seconds=wait)
+            finally:
+                with Tidying():
+                    if args.save:
+                        _save(talk, args.save, stack.shape, notes)
+    return Exit.OK
+
+
+def _typed(notes: Console, target: str) -> Iterator[str]:
+    on_terminal = sys.stdin.isatty()
+    if on_terminal:
+        import readline  # noqa: F401 (it gives input() line editing)
+
+        notes.line((f"Talking to {target}. What you say really happens. Ctrl-D ends.", "dim"))
+    elif isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(newline=None)
+    while True:
+        try:
+            line = input("> " if on_terminal else "").removeprefix("\ufeff")
+        except EOFError:
+            if on_terminal:
+                notes.line()
+            return
+        if "\ufffd" in line:
+            raise HarnessError("Stopped: a line of the input is not UTF-8, and was not sent.")
+        if line.strip():
+            yield line
+
+
+def _save(talk: "Talk", path: Path, shape: "Shape", notes: Console) -> None:
+    from harness.base.text import one_line, plural
+    from harness.journal.records import MASK
+    from harness.setup.new_files import create_files
+    from harness.setup.saving import as_probe, what_is_unchecked, why_it_needs_consent
+
+    if not talk.turns:
+        notes.line((f"No turn was completed, so {path} was not written.", "yellow"))
+        return
+    # The turns after it go too: without it, a `да` could confirm something else.
+    turns = list(takewhile(lambda turn: MASK not in turn.say, talk.turns))
+    refusal = (
+        f"Turn {len(turns) + 1} holds a secret, which is never written to a file, "
+        f'and a probe would say "{MASK}" in its place.'
+    )
+    if not turns:
+        raise HarnessError(f"{refusal} {path} was not written.")
+    probe = as_probe("-".join(one_line(path.stem).split()) or "chat", turns, shape, talk.nonce)
+    text = json.dumps({"probes": [probe]}, ensure_ascii=False, indent=2) + "\n"
+    try:
+        create_files({path: text})
+    except UsageError as error:
+        Console().line(text)
+        raise HarnessError(f"{error} The probe is printed above instead.") from None
+    notes.line(f"Saved {plural(len(turns), 'turn')} to {path}. Read it: a wrong outcome is saved as the expected one.")
+    for number, turn in enumerate(probe["turns"], 1):
+        if gap := what_is_unchecked(turn):
+            notes.line((f'Turn {number}: {gap}. Add the words that it must hold as "reply".', "yellow"))
+    if reason := why_it_needs_consent(turns, shape):
+        notes.line((f'It {reason}, so it is marked "acts" and needs --allow-acts.', "yellow"))
+    if stores := ", ".join(dict.fromkeys(left.store for left in talk.left_behind)):
+        notes.line((f'It leaves changes behind in {stores}. Give it "cleanup" turns that undo them.', "yellow"))
+    if len(turns) < len(talk.turns):
+        raise HarnessError(f"{refusal} Only the turns before it were saved.")

@@ -1,0 +1,146 @@
+"""Score the deployed router on a fixture, through the target's [route] call. The chat call is never used.
+
+Give --target or --decisions several times for one table with a row for each.
+
+Exit codes: 0 every bar was met; 1 a score is under its bar (by default, any case that fails);
+2 bad usage or a bad file, nothing sent; 3 a case could not be measured, or nothing was checked.
+"""
+
+import argparse
+import sys
+from contextlib import ExitStack
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.base.console import Console
+from harness.base.errors import Exit, Interrupted, UsageError
+from harness.base.files import refuse_foreign, replace_file
+from harness.base.text import as_json, unknown
+from harness.cli import options
+from harness.sandbox.options import add_defects
+
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from harness.routing.score import Score
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fixture", nargs="?", metavar="FIXTURE", help="as given, or under ./probes/")
+    parser.add_argument(
+        "-t",
+        "--target",
+        action="append",
+        default=[],
+        metavar="NAME_OR_PATH",
+        help="default: $PROBES_TARGET, else ./probes.toml, else the sandbox",
+    )
+    for option, text in (
+        ("--decisions", "score decisions that were recorded elsewhere, one JSON object a line"),
+        ("--journal", "in place of FIXTURE: show an earlier eval again, sending nothing"),
+    ):
+        parser.add_argument(option, action="append", default=[], type=Path, metavar="FILE", help=text)
+    parser.add_argument(
+        "--min",
+        action="append",
+        default=[],
+        type=_bar,
+        metavar="[FIELD=]SHARE",
+        help="a bar for full accuracy (default 100%%) or for one field, such as 75%% or source=0.5",
+    )
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    parser.add_argument("--markdown", type=Path, metavar="FILE", help="also write the tables as Markdown")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with confusion matrices")
+    options.add_out(parser)
+    add_defects(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from harness.cli.eval_arms import Arms
+    from harness.cli.shared import sandbox_notices
+    from harness.journal.reading import read_journal
+    from harness.routing.score import Score
+    from harness.runner.signals import stop_on_signals
+
+    console = Console(sys.stderr)
+    if args.journal:
+        if args.fixture or args.target or args.decisions or args.out or args.defect:
+            raise UsageError(
+                "--journal sends nothing, so it takes no FIXTURE, --target, --decisions, --out or --defect."
+            )
+        scores = [Score(read_journal(path)) for path in args.journal]
+        _vet(args, {name for score in scores for name in score.fields}, [])
+        with sandbox_notices(console, on_sandbox=any(score.run.fixture.get("sandbox") for score in scores)):
+            return _report(scores, args, console)
+    if not args.fixture:
+        raise UsageError("Give a FIXTURE to score, or --journal to show an earlier eval.")
+
+    with stop_on_signals(), ExitStack() as resources:
+        arms = Arms(args, resources)
+        _vet(args, {field for case in arms.fixture.cases for field in case.want}, arms.outs)
+        resources.enter_context(sandbox_notices(console, on_sandbox=arms.on_sandbox))
+        try:
+            arms.run(console)
+        except Interrupted:
+            if arms.journals:
+                _show([Score(read_journal(path)) for path in arms.journals], args)
+            raise
+        return _report([Score(read_journal(path)) for path in arms.journals], args, console)
+
+
+def _bar(text: str) -> tuple[str, Fraction]:
+    field, _, number = text.rpartition("=")
+    try:
+        share = Fraction(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        if 0 <= share <= 1:
+            return field or "full", share
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a share such as 0.75, 75% or 69/91")
+
+
+def _vet(args: argparse.Namespace, fields: "Collection[str]", journals: list[Path | None]) -> None:
+    for name, _ in args.min:
+        if name != "full" and name not in fields:
+            raise UsageError(f"--min: {unknown('labelled field', name, sorted(fields))}")
+    refuse_foreign(*journals, args.markdown, args.html)
+
+
+def _show(scores: "list[Score]", args: argparse.Namespace) -> None:
+    from harness.routing.render import print_scores
+
+    if args.json:
+        data = [score.as_data() for score in scores]
+        print(as_json(data[0] if len(data) == 1 else {"arms": data}), flush=True)
+    else:
+        print_scores(Console(), scores)
+
+
+def _report(scores: "list[Score]", args: argparse.Namespace, console: Console) -> Exit:
+    from harness.routing.render import as_html, as_markdown
+
+    _show(scores, args)
+    for path, render in ((args.markdown, as_markdown), (args.html, as_html)):
+        if path:
+            replace_file(path, render(scores))
+    return max(_verdict(score, dict(args.min), console) for score in scores)
+
+
+def _verdict(score: "Score", given: dict[str, Fraction], console: Console) -> Exit:
+    if score.errors or not score.complete:
+        console.line((f"{score.name}: not every case was measured.", "yellow"))
+        return Exit.UNMEASURED
+    code = Exit.OK
+    # A fixture that labels only destinations has no full accuracy.
+    for name, bar in ({"full" if score.full.labelled else "source": Fraction(1)} | given).items():
+        share = score.share(name)
+        if not share.labelled:
+            console.line((f"{score.name}: no case counts towards {name}, so nothing was checked.", "yellow"))
+            return Exit.UNMEASURED
+        if share.hits < bar * share.labelled:
+            console.line(
+                (f"{score.name}: {name} is {share}, under the bar of {float(bar):.1%} (--min sets it).", "red")
+            )
+            code = Exit.FAILED
+    return code

@@ -1,0 +1,99 @@
+"""The entry points. A command's module is imported only when it is the one called."""
+
+import argparse
+import gc
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from harness import __version__
+from harness.base.errors import Exit, HarnessError, Interrupted
+
+COMMANDS = {
+    "run": "drive probe files against a stack (the same as run-probes)",
+    "rescore": "check a recorded run against edited expectations, sending nothing",
+    "doctor": "try each call of a target and explain what is wrong",
+    "init": "write a starter target and probe file",
+    "chat": "talk to a stack and see each reply with its store changes",
+    "lint": "find faults in probe files, fixtures and training files",
+    "schema": "print the JSON Schema of a probe file, a target or a fixture",
+    "compare": "show what moved between two journals",
+    "report": "turn journals into HTML, JUnit XML or Markdown",
+    "nightly": "make one unattended run, compare it, report it and alert",
+    "schedule": "print or install the systemd timer, or the cron line, for nightly runs",
+    "derive": "write a probe file from the probes in a spec",
+    "score": "turn journals into a verdict for each criterion of a spec",
+    "ledger": "check a spec with its verdicts and write the capability ledger",
+    "eval": "score the deployed router on a fixture",
+    "sandbox": "run the built-in assistant by itself",
+}
+
+
+def probes() -> NoReturn:
+    name, *rest = sys.argv[1:] or [""]
+    if name in COMMANDS:
+        launch(f"probes {name}", f"harness.cli.{name}", rest)
+    listing = "\n".join(f"  {name:10}{job}" for name, job in COMMANDS.items())
+    parser = _parser("probes", f"End-to-end probes for a deployed assistant.\n\ncommands:\n{listing}")
+    parser.usage = "probes COMMAND [--help] ..."
+    if name and not name.startswith("-"):
+        from harness.base.text import unknown
+
+        parser.error(unknown("command", name, COMMANDS))
+    parser.parse_args()
+    parser.print_help(sys.stderr)
+    sys.exit(Exit.USAGE)
+
+
+def run_probes() -> NoReturn:
+    launch("run-probes", "harness.cli.run", sys.argv[1:])
+
+
+def launch(program: str, module: str, arguments: Sequence[str]) -> NoReturn:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    # Imports and journals make many objects that stay; the default threshold would scan them again and again.
+    gc.set_threshold(50_000)
+    # Where click and rich are installed, httpx would import its own command line too, which takes as long again.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    command = importlib.import_module(module)
+    gc.freeze()
+    parser = _parser(program, command.__doc__)
+    command.add_arguments(parser)
+    try:
+        code = command.main(parser.parse_intermixed_args(arguments))
+        sys.stdout.flush()
+    except HarnessError as error:
+        from harness.base.console import Console
+
+        Console(sys.stderr).line(str(error))
+        code = error.exit_code
+    except KeyboardInterrupt as stop:
+        code = stop.exit_code if isinstance(stop, Interrupted) else 130
+    except BrokenPipeError:
+        code = Exit.UNMEASURED
+    except Exception:
+        # Python's own exit code for a crash is 1, which here would blame the assistant.
+        sys.excepthook(*sys.exc_info())
+        code = Exit.UNMEASURED
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # Every file is closed by now. Python would retry a flush into a closed pipe, and change the exit code.
+    os._exit(code)
+
+
+def _parser(program: str, description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        program,
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"probe-harness {__version__}")
+    return parser

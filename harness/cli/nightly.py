@@ -1,0 +1,168 @@
+"""Make one unattended run: wait for the stack, run, compare with earlier nights, alert, and write the report.
+
+It never falls back to the sandbox. Its exit codes are those of run-probes.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from io import StringIO
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.base.console import Console
+from harness.base.documents import read_text
+from harness.base.errors import Exit, HarnessError, Interrupted, UsageError
+from harness.base.files import replace_file
+from harness.base.text import one_line, plural
+from harness.cli import options
+from harness.cli.compare import show_moves
+from harness.cli.shared import chosen_probes, load_probes, open_journal, sandbox_notices
+from harness.probe.definition import Probe
+from harness.reports.terminal import TerminalReport
+from harness.runner.plan import entries, header
+from harness.runner.runner import Runner
+from harness.runner.signals import stop_on_signals
+from harness.target.loading import SANDBOX, Target, choose_target
+from harness.target.lock import Busy, conversation_lock, named_lock
+from harness.target.opening import open_target
+from harness.target.stack import Stack, require_chat
+
+if TYPE_CHECKING:
+    from harness.nightly.nights import Nights
+
+Files = dict[Path, list[Probe]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_target(parser, default="$PROBES_TARGET, else ./probes.toml")
+    options.add_selection(parser)
+    add = parser.add_argument
+    add("--dir", type=Path, metavar="FOLDER", help="for the journals and the report; default: out/nightly/TARGET")
+    add("--keep-days", type=options.positive, metavar="N", help="delete older journals; by default all are kept")
+    add("--env-file", type=Path, metavar="FILE", help="NAME=value lines for the target's ${NAME} and DOCKER_HOST")
+    add("--wait-ready", type=options.seconds, default=300, metavar="SECONDS", help="wait for the stack; default 300")
+    options.add_wait_lock(parser, default=600)
+    add("--time-limit", type=options.positive, default=3600, metavar="SECONDS", help="for the whole run; default 3600")
+    add("--spec", type=Path, metavar="FILE", help="with --domains: rebuild the capability ledger after the run")
+    add("--domains", type=Path, metavar="FILE")
+
+
+def main(args: argparse.Namespace) -> int:
+    from harness.nightly import alerts
+    from harness.nightly.nights import STEM, Nights
+    from harness.nightly.outbox import Outbox
+
+    os.environ.update(read_env_file(args.env_file))
+    path = named_target(args)
+    console = Console(sys.stderr)
+    with open_target(path) as target, Stack(target) as stack:
+        files, probes = vet(args, target, on_sandbox=path is None)
+        nights = Nights(folder_of(args, target), target.name)
+        report = TerminalReport(console, quiet=args.quiet)
+        # Two runs in one folder would each announce the same news.
+        folder_lock = named_lock(str(nights.folder.resolve()), "folder of nights", target, args.wait_lock)
+        with folder_lock, sandbox_notices(console, on_sandbox=path is None):
+            outbox = Outbox(nights.folder, console.line)
+            with open_journal(None, STEM, console, folder=nights.folder) as journal:
+                with _aside(console):
+                    outbox.begin(journal.path.name)
+                runner = Runner(stack, [journal.write, report], allow_acts=args.allow_acts)
+                stopped = _run(args, stack, runner, files, probes)
+            code: int = report.tally.exit_code(complete=report.complete and not runner.recorder.failure)
+            with _aside(console):
+                moved = alerts.announce(stack, nights, outbox, journal.path, report.tally)
+                if report.tally.passes or report.tally.failures:
+                    console.line("\nAgainst the last night that measured each probe:")
+                    show_moves(moved, console)
+            for line in alerts.send(stack, outbox, report.tally, code):
+                console.line(one_line(line))
+            _write_pages(args, nights, probes, console)
+            return stopped.exit_code if stopped and stopped.exit_code != Exit.UNMEASURED else code
+
+
+def read_env_file(path: Path | None) -> dict[str, str]:
+    if path is None:
+        return {}
+    from dotenv.parser import parse_stream
+
+    lines = list(parse_stream(StringIO(read_text(path))))
+    for line in lines:
+        if line.error or (line.key and line.value is None):
+            raise UsageError(f"{path}: line {line.original.line} is not NAME=value.")
+    return {line.key: line.value or "" for line in lines if line.key}
+
+
+def named_target(args: argparse.Namespace) -> Path | None:
+    path = choose_target(args.target)
+    if path is None and args.target != SANDBOX:
+        raise UsageError("No target: a nightly run never falls back to the sandbox. Give --target, or ./probes.toml.")
+    return path
+
+
+def folder_of(args: argparse.Namespace, target: Target) -> Path:
+    return args.dir or options.OUT_FOLDER / "nightly" / target.name.replace("/", "_")
+
+
+def vet(args: argparse.Namespace, target: Target, *, on_sandbox: bool) -> tuple[Files, list[Probe]]:
+    require_chat(target)
+    files = load_probes(args.files, target, on_sandbox=on_sandbox)
+    if bool(args.spec) != bool(args.domains):
+        raise UsageError("The ledger needs both --spec and --domains.")
+    if args.spec:
+        from harness.ledger import rebuild
+
+        criteria = {probe.id: probe.criteria for probes in files.values() for probe in probes}
+        rebuild.vet(args.spec, args.domains, criteria, folder_of(args, target))
+    return files, chosen_probes(files, args)
+
+
+def _run(
+    args: argparse.Namespace, stack: Stack, runner: Runner, files: Files, probes: list[Probe]
+) -> Interrupted | None:
+    """A night on which nothing could be sent gets a journal too."""
+    opening = header(stack, entries(files), about={}, selected=[probe.id for probe in probes], repeat=args.repeat)
+    begun = False
+    try:
+        with stop_on_signals(time_limit=args.time_limit), ExitStack() as held:
+            stack.wait_until_up(args.wait_ready)
+            held.enter_context(conversation_lock(stack.target, args.wait_lock))
+            opening.about = stack.about()
+            runner.recorder.emit(opening)
+            begun = True
+            runner.run_all(probes, args.repeat)
+    except (Interrupted, Busy) as stop:
+        if not begun:
+            runner.recorder.emit(opening)
+            runner.recorder.emit(runner.finish(f"nothing was sent: {stop}"))
+        return stop if isinstance(stop, Interrupted) else None
+    return None
+
+
+def _write_pages(args: argparse.Namespace, nights: "Nights", probes: list[Probe], console: Console) -> None:
+    from harness.reports.html import html_report
+
+    if args.keep_days and (deleted := nights.prune(args.keep_days, {probe.id for probe in probes})):
+        console.line(f"Deleted {plural(len(deleted), 'journal')} older than {plural(args.keep_days, 'day')}.")
+    with _aside(console):
+        replace_file(nights.folder / "report.html", html_report(nights.newest_first()))
+        console.line(f"Report: {nights.folder / 'report.html'}")
+    for problem in nights.unreadable.values():
+        console.line((f"Passed over: {problem}", "yellow"))
+    if args.spec:
+        from harness.ledger.rebuild import rebuild
+
+        with _aside(console):
+            for line in rebuild(nights.readable, args.spec, args.domains, nights.folder):
+                console.line(line)
+
+
+@contextmanager
+def _aside(console: Console) -> Iterator[None]:
+    """A step that must hide neither the run's result nor the steps after it."""
+    try:
+        yield
+    except HarnessError as error:
+        console.line((str(error), "yellow"))

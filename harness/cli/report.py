@@ -1,0 +1,62 @@
+"""Turn journals into one HTML page, JUnit XML or Markdown. With no format given, Markdown goes to stdout.
+
+The exit code is 0 when the reports were written, whatever they say."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.base.console import Console
+from harness.base.errors import Exit, UsageError
+from harness.base.files import refuse_foreign, replace_file
+from harness.journal.reading import Journal, journals_in, read_journal
+
+_FORMATS = {"html": "one self-contained page", "junit": "JUnit XML", "markdown": "Markdown"}
+_STDOUT = Path("-")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("journals", nargs="+", type=Path, metavar="JOURNAL", help="journals, or folders of *.jsonl")
+    for name, job in _FORMATS.items():
+        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write {job}; - is stdout")
+
+
+def main(args: argparse.Namespace) -> int:
+    from harness.reports.html import html_page
+    from harness.reports.junit import junit_report, junit_suite
+    from harness.reports.summary import markdown_report
+    from harness.results.history import History
+
+    outputs = {name: path for name in _FORMATS if (path := getattr(args, name))} or {"markdown": _STDOUT}
+    refuse_foreign(*outputs.values())
+    console, history, suites = Console(sys.stderr), History(), []
+    for journal in _read(args.journals, console):
+        history.add(journal)
+        if "junit" in outputs:
+            suites.append(junit_suite(journal))
+    overview = history.overview()
+    if not overview.runs:
+        raise UsageError(f"{args.journals[0]}: holds no journal of a run of probes (*.jsonl).")
+    writers = {
+        "html": lambda: html_page(overview),
+        "junit": lambda: junit_report(suites),
+        "markdown": lambda: markdown_report(overview),
+    }
+    for name, path in outputs.items():
+        if path == _STDOUT:
+            sys.stdout.write(writers[name]())
+        else:
+            replace_file(path, writers[name]())
+            console.line(f"Wrote {path}")
+    return Exit.OK
+
+
+def _read(paths: list[Path], console: Console) -> Iterator[Journal]:
+    """Each journal once. A folder may also hold routing evals, which are passed over."""
+    for path in {path.resolve(): path for path in journals_in(paths)}.values():
+        journal = read_journal(path)
+        if journal.run.kind == "eval" and path not in paths:
+            console.line(f"{path}: left out, since it is a routing eval.")
+        else:
+            yield journal

@@ -1,0 +1,111 @@
+"""Print or install the systemd service and timer for `probes nightly`, or print its cron line.
+
+Give it the files and options that the nightly run should get.
+"""
+
+import argparse
+import os
+import re
+import sys
+from datetime import datetime, time
+from pathlib import Path
+
+from harness.base.console import Console
+from harness.base.documents import read_text
+from harness.base.errors import Exit, UnsetVariable, UsageError
+from harness.base.files import replace_file
+from harness.cli import nightly
+from harness.nightly import units
+from harness.target.loading import SANDBOX, Target, load_target
+from harness.target.opening import peek_target
+
+# For the last reset, the alerts and the report, after the run's own limit.
+_MARGIN_SECONDS = 900
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    nightly.add_arguments(parser)
+    group = parser.add_argument_group("the schedule")
+    group.add_argument("--at", type=_time_of_day, default=time(3, 30), metavar="HH:MM", help="default 03:30")
+    group.add_argument("--name", help="of the units; default: probes-TARGET")
+    group.add_argument("--cron", action="store_true", help="print a cron line in place of the units")
+    group.add_argument("--install", action="store_true", help="write the units, and print how to start them")
+    group.add_argument("--unit-dir", type=Path, metavar="FOLDER", help="install there, and not among your user units")
+
+
+def main(args: argparse.Namespace) -> int:
+    args.install = args.install or bool(args.unit_dir)
+    if args.cron and args.install:
+        raise UsageError("A cron line is only printed. Add it with `crontab -e`.")
+    path = nightly.named_target(args)
+    target = _as_the_timer_sees_it(path, nightly.read_env_file(args.env_file))
+    files, _ = nightly.vet(args, target, on_sandbox=path is None)
+    args.target, args.files, args.dir = path or SANDBOX, list(files), nightly.folder_of(args, target)
+    argv = [str(Path(sys.argv[0]).absolute()), "nightly", *_nightly_arguments(args)]
+    if not all(word.isprintable() for word in (*argv, str(Path.cwd()))):
+        raise UsageError("A path or an option holds a line break or a control character, which a timer cannot take.")
+    if args.cron:
+        print(units.cron_line(argv, Path.cwd(), args.at))
+        return Exit.OK
+    name = re.sub(r"[^A-Za-z0-9_.-]", lambda odd: f"_{ord(odd[0]):x}", args.name or f"probes-{target.name}")
+    texts = {
+        f"{name}.service": units.service(argv, Path.cwd(), args.time_limit + _MARGIN_SECONDS),
+        f"{name}.timer": units.timer(args.at),
+    }
+    if args.install:
+        _install(texts, args.unit_dir, name)
+    else:
+        print("\n".join(f"# {file}\n{text}" for file, text in texts.items()), end="")
+    return Exit.OK
+
+
+def _as_the_timer_sees_it(path: Path | None, variables: dict[str, str]) -> Target:
+    """A target that loads only thanks to this shell's variables would fail every night, with no alert."""
+    if path is None:
+        return peek_target(None)
+    advice = "A timer does not see this shell's variables: put it in a file, and give --env-file."
+    try:
+        target = load_target(path, variables)
+    except UnsetVariable as error:
+        raise UsageError(f"{error} {advice}") from None
+    uses_docker = any(link.container for link in target.file.links.values())
+    if uses_docker and os.environ.get("DOCKER_HOST") and "DOCKER_HOST" not in variables:
+        raise UsageError(f"DOCKER_HOST is set here. {advice}")
+    return target
+
+
+def _nightly_arguments(args: argparse.Namespace) -> list[str]:
+    """Each option that differs from its default, with every path made absolute."""
+    parser = argparse.ArgumentParser()
+    nightly.add_arguments(parser)
+    words = []
+    for name, default in vars(parser.parse_args(["FILE"])).items():
+        value = getattr(args, name)
+        for one in () if value == default else value if isinstance(value, list) else [value]:
+            text = str(one.absolute() if isinstance(one, Path) else one)
+            option = f"--{name.replace('_', '-')}"
+            words.append(text if name == "files" else option if one is True else f"{option}={text}")
+    return words
+
+
+def _install(texts: dict[str, str], folder: Path | None, name: str) -> None:
+    for_user = folder is None or "user" in folder.parts
+    folder = folder or Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd" / "user"
+    for file in texts:
+        if (folder / file).exists() and not read_text(folder / file).startswith(units.MARK):
+            raise UsageError(f"{folder / file}: was not written by this command, so it stays. Choose another --name.")
+    console = Console()
+    for file, text in texts.items():
+        replace_file(folder / file, text, mode=0o644)
+        console.line(f"Wrote {folder / file}")
+    systemctl = "systemctl --user" if for_user else "systemctl"
+    console.line(f"Start it with:\n  {systemctl} daemon-reload\n  {systemctl} enable --now {name}.timer")
+    if for_user:
+        console.line("  loginctl enable-linger    # or it stops when you log out")
+
+
+def _time_of_day(text: str) -> time:
+    try:
+        return datetime.strptime(text, "%H:%M").time()
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 03:30") from None

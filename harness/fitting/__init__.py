@@ -1,1 +1,0 @@
-"""Tools for fitting the harness to a new stack: a starter target, a doctor for it, and a way to talk through it."""

@@ -1,0 +1,1 @@
+"""From records to verdicts. Nothing here does any I/O."""

@@ -1,0 +1,114 @@
+"""Opens a link's streams, and decides when one may be used again."""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import TYPE_CHECKING, TypeVar
+
+from harness.base.errors import Dropped, NotSent, OutOfTurn, TimedOut
+from harness.links.definition import Link
+from harness.links.streams import Endpoint, SocketStream, Stream
+
+if TYPE_CHECKING:
+    from harness.links.inside import Inside
+
+T = TypeVar("T")
+
+# A connection that closes just as we send looks like a turn that was heard. No server's idle limit is this short.
+FRESH_SECONDS = 0.02
+# How long a link's first connection is watched, in case the stack closes after each answer without saying so.
+_PROBATION_SECONDS = 0.005
+
+
+class Dialer:
+    def __init__(self, link: Link, timeout: float) -> None:
+        self.inside: Inside | None = None
+        if link.container:
+            from harness.links import inside
+
+            self.inside = inside.Inside(link, timeout)
+
+    def open(self, endpoint: Endpoint, deadline: float) -> Stream:
+        if self.inside:
+            return self.inside.open(endpoint, deadline)
+        if endpoint.argv:
+            from harness.links.process import LocalProgram
+
+            return LocalProgram(endpoint.argv)
+        return SocketStream.connect(endpoint, deadline)
+
+    def name(self, endpoint: Endpoint) -> str:
+        return f"{endpoint} in container {self.inside.container.name}" if self.inside else str(endpoint)
+
+    def close(self) -> None:
+        if self.inside:
+            self.inside.close()
+
+
+class Connection:
+    """One stream at a time, kept between exchanges that went well."""
+
+    def __init__(self, name: str, connect: Callable[[float], Stream], *, idle_limit: float) -> None:
+        self.name = name
+        self.sent_at = 0.0
+        self._connect = connect
+        self._idle_limit = idle_limit
+        self._probation = _PROBATION_SECONDS
+        self._stream: Stream | None = None
+        self._idle_since = 0.0
+
+    def exchange(self, talk: Callable[[Stream], tuple[T, bool]], deadline: float, *, is_read: bool) -> T:
+        """`talk` gives its result, and whether the stream is fit for another exchange."""
+        stream = self._take(deadline, is_read=is_read)
+        self.sent_at = monotonic()
+        try:
+            result, reusable = talk(stream)
+        except BaseException as error:
+            # Closing it is what keeps a late answer from being read as the next one.
+            stream.close()
+            if isinstance(error, TimeoutError):
+                raise TimedOut(f"{self.name} gave no whole answer") from None
+            if isinstance(error, OSError):
+                said = stream.stderr.decode(errors="replace").strip()
+                raise Dropped(f"{self.name} broke off: {_cause(error)}{f'; it said: {said}' if said else ''}") from None
+            raise
+        if reusable:
+            self._stream, self._idle_since = stream, monotonic()
+        else:
+            stream.close()
+        return result
+
+    def close(self) -> None:
+        if self._stream:
+            self._stream.close()
+            self._stream = None
+
+    def _take(self, deadline: float, *, is_read: bool) -> Stream:
+        idle = monotonic() - self._idle_since
+        if self._stream and (is_read or idle < self._idle_limit):
+            watch, self._probation = max(0, self._probation - idle), 0
+            if (unasked := self._stream.peek(watch)) is None:
+                stream, self._stream = self._stream, None
+                return stream
+            self._heard_unasked(unasked)
+            self._idle_limit = 0 if idle < FRESH_SECONDS else min(self._idle_limit, FRESH_SECONDS)
+        self.close()
+        try:
+            return self._connect(deadline)
+        except (OSError, UnicodeError) as error:
+            raise NotSent(f"cannot reach {self.name}: {_cause(error)}") from None
+
+    def _heard_unasked(self, data: bytes) -> None:
+        """A server may well say why it is closing an idle connection."""
+
+
+class HeldConnection(Connection):
+    """For a conversation that lives on one stream, where nothing ties an answer to its request but the order."""
+
+    def _heard_unasked(self, data: bytes) -> None:
+        if data.strip():
+            self.close()
+            raise OutOfTurn(f"{self.name} sent a second message for an earlier request, so replies may be out of step")
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error) or "timed out"

@@ -1,0 +1,76 @@
+"""Cuts a stream of bytes into messages, wherever the bytes were split."""
+
+import struct
+
+from harness.base import limits
+from harness.base.errors import CallError
+
+_LENGTH = struct.Struct(">I")
+_TAGGED = struct.Struct(">BxxxI")
+
+
+def too_large(what: str) -> CallError:
+    return CallError(f"{what} is past the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB")
+
+
+class Frames:
+    def __init__(self) -> None:
+        self.unread = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        self.unread += data
+
+    def _take(self, start: int, end: int) -> bytes:
+        message = bytes(self.unread[start:end])
+        del self.unread[:end]
+        return message
+
+    def _take_sized(self, header: struct.Struct) -> bytes | None:
+        if len(self.unread) < header.size:
+            return None
+        size = header.unpack_from(self.unread)[-1]
+        if size > limits.RESPONSE_BYTES:
+            raise too_large(f"a frame that claims {size:,} bytes")
+        return self._take(header.size, header.size + size) if len(self.unread) >= header.size + size else None
+
+
+class Lines(Frames):
+    """One message a line. Blank lines are not messages."""
+
+    _searched = 0
+
+    @staticmethod
+    def wrap(message: bytes) -> bytes:
+        return message + b"\n"
+
+    def pop(self) -> bytes | None:
+        while (end := self.unread.find(b"\n", self._searched)) >= 0:
+            self._searched = 0
+            if line := self._take(0, end + 1).strip():
+                return line
+        self._searched = len(self.unread)
+        if self._searched > limits.RESPONSE_BYTES:
+            raise too_large("a line")
+        return None
+
+
+class LengthPrefixed(Frames):
+    @staticmethod
+    def wrap(message: bytes) -> bytes:
+        return _LENGTH.pack(len(message)) + message
+
+    def pop(self) -> bytes | None:
+        return self._take_sized(_LENGTH)
+
+
+class Tagged(Frames):
+    """A tag byte, three of padding and a length: how Docker mixes stdout with stderr, and how the relay speaks."""
+
+    @staticmethod
+    def wrap(tag: int, message: bytes = b"") -> bytes:
+        return _TAGGED.pack(tag, len(message)) + message
+
+    def pop(self) -> tuple[int, bytes] | None:
+        tag = self.unread[0] if self.unread else 0
+        message = self._take_sized(_TAGGED)
+        return None if message is None else (tag, message)

@@ -1,0 +1,112 @@
+"""The one seam for I/O: a stream of bytes with deadlines. Streams raise OSError and TimeoutError."""
+
+import select
+import socket
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+CHUNK_BYTES = 256 * 1024
+STDERR_BYTES = 2000
+# A machine that is off answers nothing at all, and `timeout` is sized for a slow reply.
+_CONNECT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A TCP port, a Unix socket or a program."""
+
+    host: str = ""
+    port: int = 0
+    path: str = ""
+    argv: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.argv[0] if self.argv else self.path or f"{self.host}:{self.port}"
+
+
+class Stream(ABC):
+    # The end of what a program wrote there.
+    stderr = b""
+
+    @abstractmethod
+    def send(self, data: bytes, deadline: float) -> None: ...
+
+    @abstractmethod
+    def receive(self, deadline: float) -> bytes:
+        """Some bytes, or none at the end of the stream."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def peek(self, seconds: float) -> bytes | None:
+        """None while it is open and silent. Otherwise what came unasked, or no bytes if it has closed."""
+        try:
+            return self.receive(monotonic() + seconds)
+        except TimeoutError:
+            return None
+        except OSError:
+            return b""
+
+
+class Program(Stream):
+    """A stream to a program's standard input and output."""
+
+    @abstractmethod
+    def end_input(self, deadline: float) -> None: ...
+
+    @abstractmethod
+    def exit_code(self, deadline: float) -> int:
+        """Call it after the end of the stream."""
+
+
+class SocketStream(Stream):
+    def __init__(self, connected: socket.socket) -> None:
+        self.socket = connected
+
+    @classmethod
+    def connect(cls, endpoint: Endpoint, deadline: float) -> "SocketStream":
+        if not endpoint.path:
+            # httpx has made the name ASCII. As bytes it spares the import of the IDNA codec.
+            address: Any = (endpoint.host.encode(), endpoint.port)
+            connected = socket.create_connection(address, min(remaining(deadline), _CONNECT_SECONDS))
+            connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return cls(connected)
+        connected = socket.socket(socket.AF_UNIX)
+        try:
+            connected.settimeout(remaining(deadline))
+            connected.connect(endpoint.path)
+        except BaseException:
+            connected.close()
+            raise
+        return cls(connected)
+
+    def send(self, data: bytes, deadline: float) -> None:
+        self.socket.settimeout(remaining(deadline))
+        self.socket.sendall(data)
+
+    def receive(self, deadline: float) -> bytes:
+        if not readable([self.socket.fileno()], deadline):
+            raise TimeoutError
+        return self.socket.recv(CHUNK_BYTES)
+
+    def close(self) -> None:
+        self.socket.close()
+
+
+def remaining(deadline: float) -> float:
+    seconds = deadline - monotonic()
+    if seconds <= 0:
+        raise TimeoutError
+    return seconds
+
+
+def readable(descriptors: list[int], deadline: float, *, writable: int | None = None) -> list[int]:
+    """Waits for any of them. It looks once even when the deadline has passed."""
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    if writable is not None:
+        poll.register(writable, select.POLLOUT)
+    return [descriptor for descriptor, _ in poll.poll(max(0, int((deadline - monotonic()) * 1000 + 0.9)))]

@@ -1,0 +1,1 @@
+"""Probe files and routing fixtures: what is said, and what is expected."""

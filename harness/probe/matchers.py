@@ -1,0 +1,162 @@
+"""What a reply, a field or a column must be."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from harness.base import limits
+from harness.base.errors import HarnessError
+from harness.base.text import as_json, as_text, composed, fold, words
+from harness.probe.placeholders import Variables, fill, fill_text, sole_name
+
+# What a bare value stands for: `contains` for a reply, `equals` elsewhere.
+Bare = Literal["contains", "equals"]
+
+
+class Matcher(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """Every key must hold. All but `exact` ignore letter case, composition, kinds of space and ё/е."""
+
+    equals: Annotated[Any, Meta(description="Is this value.")] = UNSET
+    contains: Annotated[str | list[str] | UnsetType, Meta(description="Contains this text, or each of these.")] = UNSET
+    word: Annotated[str | list[str] | UnsetType, Meta(description="Whole words or phrases.")] = UNSET
+    regex: Annotated[str | UnsetType, Meta(description="Has a match for this regular expression.")] = UNSET
+    exact: Annotated[Any, Meta(description="Is this value, letter for letter.")] = UNSET
+    not_: "_Not" = msgspec.field(default=UNSET, name="not")
+    any_: "_Any" = msgspec.field(default=UNSET, name="any")
+
+
+Expectation = Matcher | str | int | float | bool | list[Any] | None
+_Not = Annotated[Expectation | UnsetType, Meta(description="Does not fit this matcher.")]
+_Any = Annotated[list[Expectation] | UnsetType, Meta(description="Fits one of these matchers.")]
+
+_OTHER_SPACE = re.compile(r"[^\S\n ]")
+_STAND_IN_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
+
+
+class RegexTimeout(HarnessError):
+    pass
+
+
+def as_matcher(expected: Expectation, bare: Bare) -> Matcher:
+    if isinstance(expected, Matcher):
+        return expected
+    return Matcher(contains=expected) if bare == "contains" else Matcher(equals=expected)  # type: ignore[arg-type]
+
+
+def holds(expected: Expectation, value: Any, variables: Variables, bare: Bare) -> bool:
+    matcher = as_matcher(expected, bare)
+    if value is None and not _names_null(matcher):
+        # Otherwise `not` would pass on a value that is not there.
+        return False
+    if matcher.equals is not UNSET and not _equal(matcher.equals, value, variables, folded=True):
+        return False
+    if matcher.exact is not UNSET and not _equal(matcher.exact, value, variables, folded=False):
+        return False
+    if matcher.contains is not UNSET:
+        text = fold(_searchable(value))
+        if not all(fold(fill_text(part, variables)) in text for part in listed(matcher.contains)):
+            return False
+    if matcher.word is not UNSET:
+        text = _spaced(_searchable(value))
+        if not all(_spaced(fill_text(part, variables)) in text for part in listed(matcher.word)):
+            return False
+    if matcher.regex is not UNSET and search(matcher.regex, _searchable(value), variables) is None:
+        return False
+    if matcher.not_ is not UNSET and holds(matcher.not_, value, variables, bare):
+        return False
+    return matcher.any_ is UNSET or any(holds(option, value, variables, bare) for option in matcher.any_)
+
+
+def search(pattern: str, text: str, variables: Variables) -> str | None:
+    """The first group, or else the whole match, as it stands in the text."""
+    text = composed(text)
+    try:
+        # Each of these replacements keeps the length, so a span in one text is the same span in the other.
+        found = compiled(fill_text(pattern, variables, re.escape)).search(
+            _without_dots(_OTHER_SPACE.sub(" ", text)), timeout=limits.REGEX_SECONDS
+        )
+    except (TimeoutError, MemoryError):
+        raise RegexTimeout(f"the regex {as_json(pattern)} ran past {limits.REGEX_SECONDS:g} s; simplify it") from None
+    return None if found is None else text[slice(*found.span(_first_group(found)))]
+
+
+@lru_cache(maxsize=256)
+def compiled(pattern: str) -> Any:
+    """Raises ValueError on a bad pattern. Unlike `re`, this engine can be given a time limit."""
+    import regex
+
+    try:
+        source = _without_dots(_STAND_IN_SPACE.sub(" ", composed(pattern)))
+        return regex.compile(source, regex.IGNORECASE, cache_pattern=False)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"bad regex {as_json(pattern)}: {error}.") from None
+
+
+def describe(expected: Expectation, variables: Variables, bare: Bare) -> str:
+    """`contains "в какой день" and not (word "записала")`"""
+
+    def parts(matcher: Matcher) -> Iterator[str]:
+        for key in ("equals", "exact"):
+            if (value := getattr(matcher, key)) is not UNSET:
+                yield f"{key} {as_json(fill(value, variables))}"
+        for key in ("contains", "word", "regex"):
+            if (value := getattr(matcher, key)) is not UNSET:
+                yield from (f"{key} {as_json(fill_text(part, variables))}" for part in listed(value))
+        if matcher.not_ is not UNSET:
+            yield f"not ({describe(matcher.not_, variables, bare)})"
+        if matcher.any_ is not UNSET:
+            yield "(" + " or ".join(describe(option, variables, bare) for option in matcher.any_) + ")"
+
+    return " and ".join(parts(as_matcher(expected, bare)))
+
+
+def listed(value: str | list[str]) -> list[str]:
+    return value if isinstance(value, list) else [value]
+
+
+def _names_null(matcher: Matcher) -> bool:
+    options = [] if matcher.any_ is UNSET else matcher.any_
+    nested = any(_names_null(as_matcher(option, "equals")) for option in options)
+    return matcher.equals is None or matcher.exact is None or nested
+
+
+def _equal(expected: Any, value: Any, variables: Variables, *, folded: bool) -> bool:
+    if isinstance(expected, str):
+        # A regex captures "7" as text, and the row holds 7. A literal "7" is still not the number.
+        if not isinstance(value, str) and not sole_name(expected):
+            return False
+        wanted, text = fill_text(expected, variables), as_text(value)
+        return fold(wanted) == fold(text) if folded else wanted == text
+    if isinstance(expected, list):
+        return (
+            isinstance(value, list)
+            and len(value) == len(expected)
+            and all(_equal(one, other, variables, folded=folded) for one, other in zip(expected, value, strict=True))
+        )
+    if isinstance(expected, dict):
+        return (
+            isinstance(value, dict)
+            and value.keys() == expected.keys()
+            and all(_equal(expected[key], value[key], variables, folded=folded) for key in expected)
+        )
+    return isinstance(expected, bool) == isinstance(value, bool) and bool(expected == value)
+
+
+def _searchable(value: Any) -> str:
+    return "\n".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+
+
+def _spaced(text: str) -> str:
+    return f" {' '.join(words(text))} "
+
+
+def _without_dots(text: str) -> str:
+    return text.replace("ё", "е").replace("Ё", "Е")
+
+
+def _first_group(found: Any) -> int:
+    return next((number for number, group in enumerate(found.groups(), 1) if group is not None), 0)

@@ -1,0 +1,194 @@
+"""Refuses, before anything is sent, a probe that could not be checked as it is written."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET
+
+from harness.base.errors import UsageError
+from harness.base.text import as_json, fold, unknown, words
+from harness.journal.records import Shape
+from harness.probe.definition import Capture, Probe, Rows, StoreExpectation, Turn
+from harness.probe.matchers import Bare, Expectation, Matcher, as_matcher, compiled, listed
+from harness.probe.placeholders import NAME, fill_text, names_in
+
+BUILT_IN = ("nonce", "now")
+_ANCHOR = re.compile(r"\$|\\[ZzB]|\(\?<?!")
+_NOTHING = Matcher()
+_EMPTY = 'an empty matcher holds for anything. For an empty text, write {"equals": ""}.'
+
+
+class _Refusal(ValueError):
+    def __init__(self, place: str, problem: object) -> None:
+        super().__init__(f"{place}{', ' if isinstance(problem, _Refusal) else ': '}{problem}")
+
+
+def vet_files(files: Mapping[Path, Iterable[Probe]], shape: Shape | None) -> None:
+    for path, probes in files.items():
+        for probe in probes:
+            vet_probe(probe, shape, str(path))
+
+
+def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
+    """With no shape, only what the probe itself shows is checked."""
+    place = named = f'probe "{probe.id}"'
+    variables = set(BUILT_IN)
+    try:
+        if probe.id != probe.id.strip() or not probe.id.isprintable():
+            raise ValueError("an id may not hold control characters, or spaces at its ends.")
+        for name in probe.requires:
+            if shape and name not in shape.checks:
+                raise _Refusal("requires", unknown("check", name, shape.checks))
+        for number, turn in enumerate(probe.main_turns, 1):
+            place = f"{named}, turn {number}"
+            vet_turn(turn, shape, variables, acts=probe.acts)
+        place = named
+        if probe.stores is not UNSET:
+            _vet_stores(probe.stores, shape, variables, acts=probe.acts)
+        for number, turn in enumerate(probe.cleanup_turns, 1):
+            place = f"{named}, cleanup turn {number}"
+            vet_turn(turn, shape, variables, acts=probe.acts)
+    except ValueError as error:
+        raise UsageError(f"{source}: {_Refusal(place, error)}") from None
+
+
+def vet_turn(turn: Turn, shape: Shape | None, variables: set[str], *, acts: bool) -> None:
+    """Raises ValueError. Adds the turn's captures to `variables`."""
+    if not turn.say.strip():
+        raise ValueError("it says nothing.")
+    vet_variables(turn.say, variables)
+    if turn.reply is not UNSET:
+        vet_matcher("reply", turn.reply, variables, "contains")
+    for name, expected in (turn.fields or {}).items():
+        _vet_field(name, shape)
+        vet_matcher(f"fields.{name}", expected, variables, "equals")
+    for name, capture in (turn.capture or {}).items():
+        _vet_capture(name, capture, shape, variables)
+    # A row may be matched by what its own turn captured: "Задача №7", then the row with id 7.
+    variables.update(turn.capture or ())
+    if turn.stores is not UNSET:
+        _vet_stores(turn.stores, shape, variables, acts=acts)
+    for name in turn.known or ():
+        valid = _check_names(turn, shape)
+        if name not in valid and (shape or turn.stores is UNSET or not name.startswith("stores.")):
+            raise _Refusal("known", unknown("check", name, valid))
+
+
+def vet_variables(template: Any, variables: Collection[str]) -> None:
+    for name in names_in(template):
+        if name not in variables:
+            raise ValueError(unknown("variable", name, sorted(variables)))
+
+
+def vet_matcher(place: str, expected: Expectation, variables: Collection[str], bare: Bare) -> None:
+    try:
+        _vet_matcher(expected, variables, bare, nullable=place.startswith("stores."))
+    except ValueError as error:
+        raise _Refusal(place, error) from None
+
+
+def _vet_matcher(expected: Expectation, variables: Collection[str], bare: Bare, *, nullable: bool) -> None:
+    matcher = as_matcher(expected, bare)
+    if matcher == _NOTHING or matcher.any_ == []:
+        raise ValueError(_EMPTY)
+    for value in (matcher.equals, matcher.exact):
+        if value is UNSET:
+            continue
+        if bare == "contains" and not isinstance(value, str):
+            raise ValueError("a reply is text. Put the expected value in quotes.")
+        if value is None and not nullable:
+            raise ValueError(
+                "a misspelt expression gives null too, so null cannot be expected. "
+                "Have the target say `body.x || ''`, and expect \"\"."
+            )
+        vet_variables(value, variables)
+    for parts, content in ((matcher.contains, fold), (matcher.word, words)):
+        if parts is not UNSET:
+            if not all(isinstance(part, str) for part in listed(parts)):
+                raise ValueError("a reply is text. Put the expected value in quotes.")
+            if not parts or not all(map(content, listed(parts))):
+                raise ValueError(_EMPTY)
+            vet_variables(parts, variables)
+    if matcher.regex is not UNSET:
+        _vet_regex(matcher.regex, variables)
+    if matcher.not_ is not UNSET:
+        if isinstance(matcher.not_, list) and bare == "contains":
+            raise ValueError('a list under "not" is ambiguous. For none of them, write {"not": {"any": [...]}}.')
+        _vet_matcher(matcher.not_, variables, bare, nullable=nullable)
+    for option in matcher.any_ or ():
+        _vet_matcher(option, variables, bare, nullable=nullable)
+
+
+def _vet_regex(pattern: str, variables: Collection[str]) -> None:
+    if not pattern:
+        raise ValueError(_EMPTY)
+    if "\b" in pattern:
+        raise ValueError("JSON reads \\b as a backspace. Write \\\\b for a word boundary.")
+    vet_variables(pattern, variables)
+    filled = fill_text(pattern, dict.fromkeys(variables, "1") | {"now": datetime.now(UTC)}, re.escape)
+    if compiled(filled).search("") and not _ANCHOR.search(pattern):
+        raise ValueError(f"the regex {as_json(pattern)} matches an empty text, and so it matches anything.")
+
+
+def _vet_field(name: str, shape: Shape | None) -> None:
+    if shape and name not in shape.fields:
+        raise ValueError(f"{unknown('field', name, shape.fields)} The target names its fields under [chat].")
+
+
+def _vet_capture(name: str, capture: Capture, shape: Shape | None, variables: Collection[str]) -> None:
+    try:
+        if name in BUILT_IN or not NAME.fullmatch(name):
+            raise ValueError("a capture's name is one word, other than nonce and now.")
+        if (capture.regex is None) == (capture.field is None):
+            raise ValueError('give either "regex" or "field".')
+        if capture.field is not None:
+            _vet_field(capture.field, shape)
+        if capture.regex is not None:
+            _vet_regex(capture.regex, variables)
+    except ValueError as error:
+        raise _Refusal(f"capture.{name}", error) from None
+
+
+def _vet_stores(
+    stores: Mapping[str, StoreExpectation], shape: Shape | None, variables: Collection[str], *, acts: bool
+) -> None:
+    if shape and not shape.stores:
+        raise ValueError('"stores" cannot be checked, because the target has no stores.')
+    for name, expected in stores.items():
+        place = f"stores.{name}"
+        if isinstance(expected, Rows):
+            if expected == Rows() or expected.match == {}:
+                raise _Refusal(place, 'an empty expectation. Write 0 for no change, or "any".')
+            if expected.match and not any(expected.counts):
+                raise _Refusal(place, '"match" has no row to fit, because every count is 0.')
+            for column, matcher in (expected.match or {}).items():
+                vet_matcher(f"{place}.match.{column}", matcher, variables, "equals")
+        if shape is None:
+            continue
+        if name not in shape.stores:
+            raise ValueError(unknown("store", name, shape.stores))
+        store = shape.stores[name]
+        if isinstance(expected, Rows) and not store.keyed:
+            raise _Refusal(place, "the target gives this store no `key`, so only a net change, a number, is known.")
+        if store.noisy and expected != "any" and not (isinstance(expected, Rows) and expected.match):
+            raise _Refusal(place, 'others write to this noisy store, so a bare count proves nothing. Add a "match".')
+        if store.acts and not acts and expects_write(expected):
+            raise _Refusal(place, 'a change here touches a device or service. Mark the probe "acts": true.')
+
+
+def expects_write(expected: StoreExpectation) -> bool:
+    return any(expected.counts) if isinstance(expected, Rows) else expected not in (0, "any")
+
+
+def _check_names(turn: Turn, shape: Shape | None) -> list[str]:
+    stores = [] if turn.stores is UNSET else list(shape.stores if shape else turn.stores)
+    return [
+        *(["reply"] if turn.reply is not UNSET else []),
+        *(["max_ms"] if turn.max_ms else []),
+        *(f"fields.{name}" for name in turn.fields or ()),
+        *(f"capture.{name}" for name in turn.capture or ()),
+        *(f"stores.{name}" for name in stores),
+    ]

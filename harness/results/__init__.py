@@ -1,0 +1,1 @@
+"""From journals to each probe's result, its history, and what moved."""

@@ -1,0 +1,185 @@
+"""What moved between two runs, probe by probe. Totals are never compared: equal ones can hide a swap."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
+from typing import Any, Literal, NamedTuple, get_args
+
+from harness.journal.changes import same
+from harness.journal.reading import Conversation, Journal
+from harness.journal.records import RunRecord
+from harness.reports.wording import conditions
+from harness.results.replies import Wording, replies, verbatim
+from harness.results.run import CHECKED, FAILING, NOT_MEASURED, Outcome, notices
+
+Attempts = Mapping[str, Sequence[Conversation]]
+Kind = Literal[
+    "newly_failing",
+    "no_longer_measured",
+    "fails_differently",
+    "fixed",
+    "status_changed",
+    "added",
+    "removed",
+    "definition_changed",
+    "reply_changed",
+    "latency_changed",
+    "run_changed",
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# A change counts when it reaches both the ratio and the milliseconds. One turn is far noisier than a run's median.
+_TURN_THRESHOLD = (2.0, 100.0)
+_RUN_THRESHOLD = (1.25, 50.0)
+
+
+class Move(NamedTuple):
+    kind: Kind
+    # A probe's id; for the run as a whole, the name of what changed.
+    id: str
+    old: Any
+    new: Any
+    worse: bool = False
+    detail: str = ""
+    turn: int | None = None
+
+
+def compare_journals(old: Journal, new: Journal) -> list[Move]:
+    moves = compare_probes(old.by_probe(), new.by_probe(), repeats=(old.run.repeat, new.run.repeat))
+    hashes = [{entry.id: entry.hash for entry in journal.run.probes} for journal in (old, new)]
+    edited = {probe for probe, digest in hashes[0].items() if hashes[1].get(probe, digest) != digest}
+    for number, move in enumerate(moves):
+        if move.kind == "fixed" and move.id in edited:
+            moves[number] = move._replace(detail="its definition changed too")
+        elif move.kind == "removed" and move.id in hashes[1]:
+            moves[number] = move._replace(detail="still in its file, but not selected")
+    both = edited.intersection(old.run.planned)
+    moves += [Move("definition_changed", id, hashes[0][id], hashes[1][id]) for id in new.run.planned if id in both]
+    return _in_order([*moves, *_run_moves(old, new)])
+
+
+def compare_probes(old: Attempts, new: Attempts, *, repeats: tuple[int, int] = (1, 1)) -> list[Move]:
+    """`repeats` holds the attempts that each side planned: a probe with fewer was not reached in full."""
+    moves: list[Move] = []
+    paired_ms: list[tuple[float, float]] = []
+    for probe, attempts in new.items():
+        now = Outcome.of(probe, attempts, repeats[1])
+        if probe not in old:
+            moves.append(Move("added", probe, None, now.description, now.state in FAILING + NOT_MEASURED, now.reason))
+            continue
+        then = Outcome.of(probe, old[probe], repeats[0])
+        moves += _status_moves(then, now)
+        moves += _reply_moves(then, now)
+        before, after = _turn_ms(then), _turn_ms(now)
+        for turn in (turn for turn in after if turn in before):
+            paired_ms.append((before[turn], after[turn]))
+            if _differ(before[turn], after[turn], _TURN_THRESHOLD):
+                moves.append(Move("latency_changed", probe, before[turn], after[turn], turn=turn))
+    for probe in (probe for probe in old if probe not in new):
+        moves.append(Move("removed", probe, Outcome.of(probe, old[probe], repeats[0]).description, None))
+    if len(paired_ms) > 1:
+        old_ms, new_ms = (round(median(side), 2) for side in zip(*paired_ms, strict=True))
+        if _differ(old_ms, new_ms, _RUN_THRESHOLD):
+            moves.insert(0, Move("latency_changed", "(median of all turns)", old_ms, new_ms))
+    return _in_order(moves)
+
+
+def _in_order(moves: list[Move]) -> list[Move]:
+    return sorted(moves, key=lambda move: KINDS.index(move.kind))
+
+
+def _status_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
+    def move(kind: Kind, worse: bool, detail: str = "") -> Move:
+        return Move(kind, now.id, then.description, now.description, worse, detail or now.reason)
+
+    if (now.state in FAILING and then.state not in FAILING) or (then.state, now.state) == ("pass", "known"):
+        yield move("newly_failing", True)
+    elif then.state in CHECKED and now.state not in CHECKED:
+        yield move("no_longer_measured", True)
+    elif now.state == "pass" and then.state in (*FAILING, "known"):
+        yield move("fixed", False)
+    elif now.state in FAILING and (before := _failed_checks(then)) != (after := _failed_checks(now)):
+        # A probe that now gets further before it fails is no worse.
+        reached = max((turn for turn, _ in before), default=math.inf)
+        yield move("fails_differently", any(turn <= reached for turn, _ in after - before))
+    elif then.state != now.state:
+        lost = now.state in NOT_MEASURED and then.state not in NOT_MEASURED
+        yield move("status_changed", lost or (then.state, now.state) == ("flaky", "fail"))
+    elif now.state == "flaky" and (gain := now.passes * then.planned - then.passes * now.planned):
+        yield move("status_changed", gain < 0)
+
+
+def _failed_checks(outcome: Outcome) -> set[tuple[float, str]]:
+    """By turn. The probe's own checks and its cleanup come after every turn, and harm before any."""
+    failed: set[tuple[float, str]] = set()
+    for attempt in outcome.attempts:
+        if attempt.result.status == "fail":
+            places = [*((turn.n, turn.checks) for turn in attempt.turns), (math.inf, attempt.result.checks)]
+            found = {(n, check.name) for n, checks in places for check in checks if not (check.ok or check.known)}
+            failed |= found or {(math.inf, "cleanup")}
+            if attempt.result.halt:
+                failed.add((0, "halt"))
+    return failed
+
+
+def _reply_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
+    """A reply is new when no earlier attempt gave it to the same utterance."""
+    if verbatim(now.attempts) <= verbatim(then.attempts):
+        return
+    before = _replies(then)
+    for place, shapes in _replies(now).items():
+        if earlier := before.get(place):
+            for shape, variants in shapes.items():
+                known = earlier.get(shape, [])
+                if fresh := next((one for one in variants if not any(map(one.says_the_same, known))), None):
+                    old = (known or next(iter(earlier.values())))[0]
+                    yield Move("reply_changed", now.id, old.text, fresh.text, turn=place[0])
+                    break
+
+
+def _replies(outcome: Outcome) -> dict[tuple[int, str], dict[str, list[Wording]]]:
+    found: dict[tuple[int, str], dict[str, list[Wording]]] = {}
+    for attempt in outcome.attempts:
+        for place, reply in replies(attempt):
+            found.setdefault(place, {}).setdefault(reply.shape, []).append(reply)
+    return found
+
+
+def _turn_ms(outcome: Outcome) -> dict[int, float]:
+    times: dict[int, list[float]] = {}
+    for attempt in outcome.attempts:
+        for turn in attempt.turns:
+            if turn.ms is not None:
+                times.setdefault(turn.n, []).append(turn.ms)
+    return {turn: round(median(ms), 2) for turn, ms in times.items()}
+
+
+def _differ(one: float, other: float, threshold: tuple[float, float]) -> bool:
+    low, high = sorted((one, other))
+    return high >= low * threshold[0] and high - low >= threshold[1]
+
+
+def _run_moves(old: Journal, new: Journal) -> Iterator[Move]:
+    before, after = _setting(old.run), _setting(new.run)
+    for name in before | after:
+        if not same(before.get(name), after.get(name)):
+            yield Move("run_changed", name, before.get(name), after.get(name))
+    then, now = ({notice.title: notice for notice in notices(journal)} for journal in (old, new))
+    for title, notice in (then | now).items():
+        if (title in then) != (title in now):
+            arose = title in now
+            yield Move(
+                "run_changed", title, not arose, arose, arose and notice.incomplete, "; ".join(notice.items) * arose
+            )
+
+
+def _setting(run: RunRecord) -> dict[str, Any]:
+    # A new seed every run is no news.
+    unusual = ", ".join(condition for condition in conditions(run) if not condition.startswith("shuffled"))
+    return {"target": run.target, "evidence": run.evidence, "conditions": unusual or None} | _flat("about", run.about)
+
+
+def _flat(name: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {name: value}
+    return {path: leaf for key, item in value.items() for path, leaf in _flat(f"{name}.{key}", item).items()}

@@ -1,0 +1,157 @@
+"""Finds the ways in which a call that works could still let a probe pass falsely, or fail it unfairly."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from jmespath import visitor
+
+from harness.base.text import as_json, plural
+from harness.journal.changes import StoreReading, describe_change, diff, same
+from harness.setup.causes import assignments
+from harness.setup.findings import Finding
+from harness.setup.shapes import outline, paths, suggest, with_texts_quoted
+from harness.target.definition import Call, Chat, Store
+from harness.target.expressions import Functions, Node, compiled
+from harness.target.response import Response
+
+_LIMIT = re.compile(r'(?:limit|size|count|max\w*|per_?page|\btop|\blast|\bfirst|"-?n)\W{1,4}(\d{1,9})\b', re.IGNORECASE)
+_SAYS_MORE = re.compile(r"more|truncated|next|cursor", re.IGNORECASE)
+
+
+class _Tracer(visitor.TreeInterpreter):
+    """Evaluates an expression, noting which of its names and filters ever found something."""
+
+    def __init__(self, expression: str, inputs: Iterable[Any], *, may_be_silent: bool) -> None:
+        super().__init__(visitor.Options(custom_functions=Functions()))
+        # Where there is nothing to look in, a miss says nothing about the name.
+        self._empty: tuple[Any, ...] = (None, {}) if may_be_silent else (None,)
+        self._names: dict[int, tuple[str, bool]] = {}
+        self._filters: dict[int, bool] = {}
+        for value in inputs:
+            self.visit(compiled(expression), value)
+
+    @property
+    def absent(self) -> list[str]:
+        return list(dict.fromkeys(name for name, found in self._names.values() if not found))
+
+    @property
+    def present(self) -> set[str]:
+        return {name for name, found in self._names.values() if found}
+
+    @property
+    def drops_all(self) -> bool:
+        return not all(self._filters.values())
+
+    def visit_field(self, node: Node, value: Any) -> Any:
+        if value not in self._empty and not self._names.get(id(node), ("", False))[1]:
+            self._names[id(node)] = node["value"], isinstance(value, dict) and node["value"] in value
+        return super().visit_field(node, value)
+
+    def visit_filter_projection(self, node: Node, value: Any) -> Any:
+        kept = super().visit_filter_projection(node, value)
+        if self.visit(node["children"][0], value):
+            self._filters[id(node)] = self._filters.get(id(node), False) or bool(kept)
+        return kept
+
+
+def in_expressions(place: str, call: Call, responses: list[Response]) -> Iterator[Finding]:
+    views, first = [response.view for response in responses], responses[0]
+    is_chat = isinstance(call, Chat)
+    for key, expression in call.expressions().items():
+        if isinstance(call, Store) and key == "key":
+            inputs = [row for response in responses for row in response.value("rows", call.rows or "")]
+        elif isinstance(call, Store) and key == "next" and call.truncated:
+            # `truncated` guards it: a `next` that finds nothing is an error then.
+            continue
+        else:
+            inputs = views
+        traced = _Tracer(expression, inputs, may_be_silent=is_chat)
+        is_null = key.startswith("fields.") and first.value(key, expression) is None
+        if (quoted := with_texts_quoted(expression, traced.present)) != expression:
+            summary = f"{key}: `{expression}` compares with a key, where a text seems to be meant"
+            change = "Put a text in 'single quotes'. In double quotes or in none, it names a key."
+            yield Finding("warn", place, summary, change, suggestions=assignments(key, [quoted]))
+            continue
+        if traced.absent:
+            names = ", ".join(map(as_json, traced.absent))
+            summary = f"{key}: `{expression}` names {names}, which the response does not have there"
+        elif is_null and not is_chat:
+            summary = f"{key}: `{expression}` found nothing"
+        elif traced.drops_all and key in ("rows", "count", "reply"):
+            summary = f"{key}: the filter in `{expression}` drops every row"
+        else:
+            continue
+        change = "Check its spelling and its values: a misfit here reads as if nothing had happened."
+        if is_chat and is_null:
+            change = "Check its spelling, unless only other utterances bring this field."
+        better = suggest(first, key, expression) if traced.absent or is_null else []
+        yield Finding("warn", place, summary, change, shape=outline(first), suggestions=assignments(key, better))
+
+
+def in_ignore(place: str, store: Store, responses: list[Response]) -> Iterator[Finding]:
+    rows = [row for page in responses for row in page.value("rows", store.rows or "")] if store.ignore else []
+    if rows and (absent := [column for column in store.ignore if not any(_has(row, column) for row in rows)]):
+        summary = f"ignore: no row has {', '.join(map(as_json, absent))}"
+        change = "Check its spelling: a column that moves by itself and is not ignored fails probes."
+        yield Finding("warn", place, summary, change, shape=outline(responses[0]))
+
+
+def in_length(place: str, store: Store, response: Response, reading: StoreReading) -> Iterator[Finding]:
+    """A list that is cut short hides each new row, and so reads as a store that stands still."""
+    if store.truncated or store.next:
+        return
+    places = {path: values[0] for path, values in paths(response).items() if "[]" not in path}
+    lengths = {path: len(value) for path, value in places.items() if isinstance(value, list)}
+    named = {int(number) for number in _LIMIT.findall(as_json(store.template()))} - {0}
+    limits = named | {int(str(word)) for word in store.args if re.fullmatch(r"[1-9]\d{0,8}", str(word))}
+    change = (
+        "Add `truncated`, so that a list cut short is an error and not a store that stands still; or page with `next`."
+    )
+    if store.count and "length(" not in store.count:
+        # A count that the stack made itself does not depend on a list beside it.
+        if reading.size in named:
+            yield Finding("warn", place, "the count is exactly the request's limit, so it may never grow", change)
+        return
+    for path, length in lengths.items():
+        if length in limits:
+            summary = f"{path} has {plural(length, 'row')}, exactly the request's limit, so a new row may never show"
+            yield Finding("warn", place, summary, change, suggestions=[_guard(path, length)])
+            return
+    if more := [path for path, value in places.items() if value and _SAYS_MORE.search(path.rpartition(".")[2])]:
+        yield Finding("warn", place, f"{more[0]} says that there are more rows than the {reading.size} read", change)
+    elif named and lengths:
+        summary = f"the request has a limit of {max(named)}, and nothing will tell when the store reaches it"
+        longest = max(lengths, key=lengths.__getitem__)
+        yield Finding("warn", place, summary, change, suggestions=[_guard(longest, max(named))])
+
+
+def in_stillness(name: str, before: StoreReading, after: StoreReading) -> Iterator[Finding]:
+    change = diff({name: before}, {name: after}, lambda *_: False).get(name)
+    if change is None:
+        return
+    summary = f"it moved by itself between two readings ({describe_change(change)})"
+    finding = Finding("warn", f"stores.{name}", summary, suggestions=["noisy = true"])
+    finding.change = "Filter the other writer's rows out in `rows`, or mark the store as noisy."
+    columns = sorted({column for row in change.changed for column in _differing(row.before, row.after)} - {""})
+    if columns and not (change.added or change.removed):
+        finding.change = "Add the columns that no probe should check to `ignore`, or else mark the store as noisy."
+        finding.suggestions.insert(0, f"ignore = [{', '.join(map(as_json, columns))}]")
+    yield finding
+
+
+def _has(row: Any, column: str) -> bool:
+    outer, dot, inner = column.partition(".")
+    return isinstance(row, dict) and (column in row or bool(dot and _has(row.get(outer), inner)))
+
+
+def _guard(path: str, limit: int) -> str:
+    return assignments("truncated", [f"length({path}) >= `{limit}`"])[0]
+
+
+def _differing(before: Any, after: Any, path: str = "") -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after:
+            yield from _differing(before.get(name), after.get(name), f"{path}.{name}" if path else name)
+    elif not same(before, after):
+        yield path
