@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from harness.journal.reading import Conversation
+from harness.journal.conversations import Conversation
 from harness.journal.records import Change, Check, ProbeRecord, Row, TurnRecord
-from harness.results.compare import compare_probes
+from harness.results.compare import compare_outcomes
+from harness.results.outcome import AttemptResult, Outcome
 from tests.support.cli import command
 from tests.support.journals import GOOD, edit, routing_eval, without_end
 from tests.support.stack import probe, turn
@@ -21,7 +22,12 @@ def attempt(state="pass", *, say="раз", reply="два", ms=1.0, n=1, nonce=""
     changes = {"notes": Change(1, [Row(key, after={})])} if key else {}
     status = "fail" if state == "known" else state
     result = ProbeRecord("a", status, "", "sent", {}, known=state == "known", nonce=nonce)
-    return Conversation([TurnRecord("a", n, say, reply, {}, ms, checks, changes=changes)], result)
+    conversation = Conversation([TurnRecord("a", n, say, reply, {}, ms, checks, changes=changes)], result)
+    return AttemptResult.of(conversation, lambda _: conversation)
+
+
+def compare_probes(old, new):
+    return compare_outcomes(*([Outcome.of(*item) for item in side.items()] for side in (old, new)))
 
 
 def moves(old, new):

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness.journal.reading import read_journal
+from harness.results.run import read_run
 from tests.support.cli import command, records, started, until, write_json
 from tests.support.stack import probe, turn
 
@@ -29,10 +29,10 @@ def test_a_signal_keeps_the_finished_turns_cleans_up_and_resets(stack, number, c
         run.send_signal(number)
         assert run.wait(30) == code
     assert stack.heard[-4:] == ["зависни", "отмена", "убери", "отмена"]
-    journal = read_journal(stack.folder / "j.jsonl")
-    assert [(c.result.id, c.result.status) for c in journal.conversations] == [("done", "pass"), ("stuck", "error")]
-    assert [line.reply for line in journal.conversations[1].turns] == ["хорошо", None]
-    assert not records(journal.path, "end")
+    journal = read_run(stack.folder / "j.jsonl")
+    assert [(c.verdict.id, c.verdict.status) for c in journal.each_attempt()] == [("done", "pass"), ("stuck", "error")]
+    assert [line.reply for line in journal.attempts["stuck"][0].conversation.turns] == ["хорошо", None]
+    assert not records(journal.journal.path, "end")
 
 
 def test_a_first_signal_lets_a_cleanup_finish_and_a_second_does_not(stack):
@@ -62,9 +62,9 @@ def test_kill_9_leaves_a_readable_journal_and_no_lock(stack):
     with stuck_run(stack) as run:
         until(lambda: "зависни" in stack.heard)
         run.kill()
-    journal = read_journal(stack.folder / "j.jsonl")
-    assert not journal.complete
-    assert [c.result.status for c in journal.conversations] == ["pass", "error"]
+    journal = read_run(stack.folder / "j.jsonl")
+    assert not journal.is_closed
+    assert [c.state for c in journal.each_attempt()] == ["pass", "error"]
     again = stack.run(STUCK, "--rerun", "j.jsonl")
     assert again.probes["stuck"]["reason"].startswith("held back")
     assert stack.turns[-2:] == ["зависни", "никогда"]
@@ -93,9 +93,9 @@ def test_a_full_disk_stops_the_run_and_every_finished_line_reads_back(stack):
     with started("run-probes", "p.json", "--out", "j.jsonl", cwd=stack.folder, preexec_fn=fill_the_disk) as run:
         assert "j.jsonl: cannot be written" in run.stderr.read()
         assert run.wait() == 3
-    journal = read_journal(stack.folder / "j.jsonl")
-    assert not journal.complete
-    assert journal.conversations[0].result.status == "pass"
+    journal = read_run(stack.folder / "j.jsonl")
+    assert not journal.is_closed
+    assert journal.each_attempt()[0].state == "pass"
     assert stack.turns.count("привет") == stack.turns.count("убери") < 20
     assert stack.heard[-1] == "отмена"
 

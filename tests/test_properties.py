@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 from harness.base.errors import UsageError
 from harness.journal.changes import StoreReading, diff
-from harness.journal.reading import read_journal, read_records
+from harness.journal.reading import Journal
 from harness.links.framing import LengthPrefixed, Lines, Tagged
 from harness.probe.matchers import Expectation, Matcher, holds
 from harness.probe.placeholders import fill, fill_text
+from harness.results.run import read_run
 from tests.support.cli import ROOT
 
 cuts = st.lists(st.integers(0, 400))
@@ -114,7 +115,7 @@ tables = st.dictionaries(st.sampled_from("abcdef"), st.fixed_dictionaries({"v": 
 @given(tables, tables)
 def test_a_diff_replays_one_reading_into_the_other(before, after):
     readings = [{"s": StoreReading(len(rows), rows)} for rows in (before, after)]
-    change = diff(*readings, lambda *_: False).get("s")
+    change = diff(*readings).get("s")
     replayed = dict(before)
     if change:
         assert change.net == len(change.added) - len(change.removed)
@@ -133,9 +134,9 @@ def test_a_journal_cut_at_any_byte_keeps_every_finished_line(tmp_path_factory, d
     path = tmp_path_factory.getbasetemp() / "cut.jsonl"
     path.write_bytes(kept)
     finished = whole[: len(kept) + 1].count(b"\n")
-    assert list(read_records(path)) == list(read_records(source))[:finished]
     if finished:
-        assert not read_journal(path).complete
+        assert list(Journal(path).records()) == list(Journal(source).records())[:finished]
+        assert not read_run(path).is_closed
     else:
         with pytest.raises(UsageError, match="not a journal"):
-            read_journal(path)
+            read_run(path)

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.journal.reading import read_journal
+from harness.results.run import read_run
 from tests.support.cli import ROOT, command, environment, records, started, statuses, until, write_json
 from tests.support.stack import Stack, probe, turn
 
@@ -61,7 +61,7 @@ def test_each_status_has_its_outcome_and_the_journal_is_the_usual_one(stack):
     assert list(result.outcomes.values()) == ["pass", "failure", "xfail", "error", "error", "skipped", "skipped"]
     assert '> привет\n< хорошо\nreply: expected contains "плохо"' in result.stdout
     assert list(statuses(result.journal).values()) == stack.run(probes).statuses
-    assert read_journal(result.journal).complete
+    assert read_run(result.journal).is_closed
 
 
 def test_tags_and_acts_are_markers_and_deselected_probes_stay_in_the_header(stack):
@@ -221,7 +221,7 @@ def test_a_signal_cleans_up_resets_and_keeps_the_probe_that_was_under_way(stack,
         os.killpg(run.pid, signal.SIGINT) if stop == "Ctrl-C" else run.terminate()
         assert run.wait(30) == 2
     assert stack.heard == ["отмена", "привет", "отмена", "убери", "отмена"]
-    assert not read_journal(stack.folder / "j.jsonl").complete
+    assert not read_run(stack.folder / "j.jsonl").is_closed
     assert records(stack.folder / "j.jsonl", "probe")[0]["outcome_unknown"]
 
 

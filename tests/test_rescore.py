@@ -67,7 +67,10 @@ def test_a_masked_reply_cannot_turn_a_failure_into_a_pass(stack):
     probes = [probe("a", turn("раз", reply={"not": {"regex": "hunter\\d"}}))]
     run = stack.run(probes, env={"WHO": "hunter2xyz"})
     assert run.statuses == ["fail"]
-    assert "hides a secret" in rescore(stack, run, probes).probes["a"]["reason"]
+    assert rescore(stack, run, probes).probes["a"]["status"] == "fail"
+    (stack.folder / "new.jsonl").unlink()
+    edited = [probe("a", turn("раз", reply={"not": {"regex": "hunter[0-9]"}}))]
+    assert "hides a secret" in rescore(stack, run, edited).probes["a"]["reason"]
 
 
 def test_an_error_stays_an_error(stack):

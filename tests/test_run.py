@@ -22,10 +22,11 @@ def test_the_journal_holds_what_scripts_rely_on(stack):
     stack.routes["/about"] = lambda _: {"build": "abc"}
     stack.target('[about]\nlink = "web"\npath = "/about"\nfields = { build = "body.build" }')
     result = stack.run([probe("a", HELLO, criteria=["greets"]), probe("b", HELLO)], "--id", "a")
-    run, reset, spoken, done, _, end = records(result.journal)
-    assert (run["type"], run["format"], run["evidence"], run["about"]) == ("run", 1, "live", {"build": "abc"})
+    run, begin, reset, spoken, done, _, end = records(result.journal)
+    assert (begin["type"], begin["nonce"]) == ("begin", done["nonce"])
+    assert (run["type"], run["format"], run["evidence"], run["about"]) == ("run", 2, "live", {"build": "abc"})
     assert [(p["id"], p["criteria"], len(p["hash"])) for p in run["probes"]] == [("a", ["greets"], 12), ("b", [], 12)]
-    assert reset == {"type": "reset", "probe": "a", "say": "отмена", "reply": "отменила", "stores": {}}
+    assert reset.items() >= {"type": "reset", "probe": "a", "say": "отмена", "reply": "отменила", "stores": {}}.items()
     assert (spoken["n"], spoken["fields"], spoken["ms"] > 0) == (1, {"intent": "chat"}, True)
     assert spoken["checks"] == [{"name": "reply", "ok": True, "expected": 'contains "хорошо"'}]
     assert done.items() >= {"id": "a", "status": "pass", "reason": "", "isolation": "sent", "stores": {}}.items()
@@ -70,7 +71,7 @@ def test_a_known_failure_is_recorded_and_sets_no_exit_code_but_hides_no_other(st
     result = stack.run([probe("a", WRONG | known, "да"), probe("fixed", HELLO | known)])
     assert (result.returncode, result.statuses, result.probes["a"]["known"]) == (0, ["fail", "pass"], True)
     assert "да" not in stack.turns
-    assert "now pass; remove their `known`:\n  fixed, turn 1: reply" in result.stderr
+    assert "now pass:\n  fixed, turn 1: reply" in result.stderr
     assert stack.run([probe("a", WRONG | known | {"stores": {"notes": 1}})]).returncode == 1
     assert stack.run([probe("a", WRONG | known, stores={"notes": 1})]).returncode == 1
 
@@ -156,7 +157,7 @@ def test_a_dry_run_prints_the_script_and_contacts_nothing(stack):
     first = turn("создай", capture={"n": {"field": "id"}})
     result = stack.run([probe("a", first, cleanup=["удали {{n}}"]), probe("b", "свет", acts=True)], "--dry-run")
     said = re.findall("> (.*)", result.stdout)
-    assert said == ["отмена", "создай", "отмена", "удали <n>  (cleanup)", "отмена"]
+    assert said == ["отмена", "создай", "отмена", "удали <n>  (cleanup, unless it is left out)", "отмена"]
     assert (result.returncode, stack.heard, result.journal.exists()) == (0, [], False)
 
 

@@ -130,7 +130,8 @@ def test_a_row_with_the_probe_s_nonce_fails_it_even_in_a_noisy_store(stack):
 def test_a_write_later_than_settle_is_traced_to_its_probe_by_the_nonce(stack):
     does(stack, lambda _: stack.turns[1:] and stack.add("notes", stack.turns[0]))
     result = stack.run([probe("a", "потом {{nonce}}"), probe("b", turn("соври", stores={"notes": 1}))])
-    assert result.probes["b"]["reason"] == 'a late write of probe "a" landed in notes'
+    assert result.probes["b"]["reason"].endswith("expected a net change of +1, saw none")
+    assert "notes: row 1 added by a" in result.stderr
 
 
 def test_a_probe_that_could_only_check_noisy_stores_is_not_a_pass(stack):
@@ -325,7 +326,7 @@ def test_a_late_act_found_at_the_last_reset_is_not_green(stack):
     stack.cancel = lambda: (stack.turns and stack.add("tasks", stack.turns[0]), "отменила")[1]
     stack.target(stores={"tasks": "acts = true"})
     result = stack.run([probe("a", turn("свет {{nonce}}", stores={}))])
-    assert result.returncode == 3
+    assert (result.returncode, result.statuses) == (1, ["pass", "fail"])
     assert 'probe "a", not marked "acts"' in result.stderr
 
 
@@ -357,9 +358,9 @@ def test_a_cleanup_that_takes_the_owner_s_row_stops_the_run(stack):
     assert (result.returncode, result.statuses, stack.turns[-1]) == (1, ["fail"], "удали хозяйская")
 
 
-def test_losing_a_row_that_this_run_created_fails_without_stopping_it(stack):
+def test_losing_an_ended_probe_s_row_contaminates_without_stopping_the_run(stack):
     does(stack, lambda text: stack.add("notes", text) if text.startswith("запиши") else stack.stores.update(notes=[]))
-    assert stack.run([probe("a", SAVE), probe("b", STILL), probe("c", STILL)]).statuses == ["pass", "fail", "pass"]
+    assert stack.run([probe("a", SAVE), probe("b", STILL), probe("c", STILL)]).statuses == ["pass", "contaminated", "pass"]
 
 
 def test_moving_an_acts_store_without_consent_fails_and_stops(stack):

@@ -61,8 +61,8 @@ def test_a_still_later_write_passes_no_other_probe(stack, expected):
     )
     saves = turn("запиши {{nonce}}", stores={"notes": expected})
     result = stack.run([probe("late", saves), probe("liar", saves)])
-    assert result.statuses == ["error", "contaminated"]
-    assert 'a late write of probe "late"' in result.probes["liar"]["reason"]
+    assert result.statuses == ["error", "fail"]
+    assert "row 1 added by late" in result.stderr
 
 
 def test_a_stack_that_is_down_at_the_start_says_what_to_check(stack):

@@ -26,6 +26,12 @@ class UnsetVariable(UsageError):
     """A target file needs an environment variable that is not set."""
 
 
+class Harmed(HarnessError):
+    """A cleanup has removed or changed a row of the owner's."""
+
+    exit_code = Exit.FAILED
+
+
 class CallError(HarnessError):
     """A call gave no usable answer."""
 

@@ -1,4 +1,4 @@
-"""Talk to a stack, a line at a time, and see each reply with its store changes. Ctrl-D ends it.
+"""TypedChat to a stack, a line at a time, and see each reply with its store changes. Ctrl-D ends it.
 
 What you type is sent as typed and really happens: it can switch a device or delete a row.
 The conversation is reset before and after. Standard input may be a pipe.
@@ -21,7 +21,7 @@ from harness.sandbox.options import add_defects
 
 if TYPE_CHECKING:
     from harness.journal.records import Shape
-    from harness.setup.chat import Talk
+    from harness.setup.chat import TypedChat
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--wait",
         type=options.seconds,
+        default=0,
         metavar="SECONDS",
-        help="wait this long for late writes after each reply; default: with --save the target's poll, else 0",
+        help="after each reply, wait this much longer than the target's settle",
     )
     options.add_wait_lock(parser)
     add_defects(parser)
@@ -45,28 +46,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from harness.cli.shared import sandbox_notices
-    from harness.runner.signals import Tidying, stop_on_signals
-    from harness.setup.chat import Talk
+    from harness.runner.signals import Tidying
+    from harness.setup.chat import TypedChat
     from harness.setup.new_files import create_files
     from harness.target.loading import choose_target
-    from harness.target.lock import conversation_lock
     from harness.target.opening import open_target
     from harness.target.stack import Stack, require_chat
 
     notes = Console(sys.stderr)
     path = choose_target(args.target)
-    with stop_on_signals(), open_target(path, args.defect) as target, Stack(target) as stack:
+    with open_target(path, args.defect) as target, Stack(target) as stack:
         require_chat(target)
         if args.save:
             # Now is the time to learn that it cannot be written, not after the conversation.
             create_files({args.save: ""})
             args.save.unlink()
-        poll = target.file.poll if args.save and target.file.stores else 0
-        wait = min(poll if args.wait is None else args.wait, limits.WAIT_SECONDS)
-        with conversation_lock(target, args.wait_lock), sandbox_notices(notes, on_sandbox=path is None):
-            talk = Talk(stack, Console(), echo=not sys.stdin.isatty())
+        with sandbox_notices(notes, on_sandbox=path is None):
+            talk = TypedChat(stack, Console(), echo=not sys.stdin.isatty())
             try:
-                talk.hold(_typed(notes, target.name), nonce_mark=args.nonce, wait_seconds=wait)
+                talk.hold(
+                    _typed(notes, target.name),
+                    nonce_mark=args.nonce,
+                    wait_seconds=min(args.wait, limits.WAIT_SECONDS),
+                    wait_lock=args.wait_lock,
+                )
             finally:
                 with Tidying():
                     if args.save:
@@ -95,7 +98,7 @@ def _typed(notes: Console, target: str) -> Iterator[str]:
             yield line
 
 
-def _save(talk: "Talk", path: Path, shape: "Shape", notes: Console) -> None:
+def _save(talk: "TypedChat", path: Path, shape: "Shape", notes: Console) -> None:
     from harness.base.text import one_line, plural
     from harness.journal.records import MASK
     from harness.setup.new_files import create_files

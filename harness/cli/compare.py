@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from harness.base.console import Console
 from harness.base.errors import Exit, UsageError
 from harness.base.text import as_json, as_text, clip, one_line, plural
-from harness.journal.reading import Journal, read_journal
+from harness.journal.reading import Journal
 
 if TYPE_CHECKING:
     from harness.results.compare import Move
+    from harness.results.run import RunResult
 
 _CONTEXT_CHARACTERS = 200
 
@@ -23,19 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from harness.results.compare import KINDS, compare_journals
+    from harness.results.compare import KINDS, compare_runs
+    from harness.results.run import read_run
 
-    old, new = read_journal(args.old), read_journal(args.new)
-    if old.run.kind != new.run.kind:
-        routing, probes = (old, new) if old.run.kind == "eval" else (new, old)
-        raise UsageError(f"{routing.path} is a routing eval and {probes.path} is a run of probes. Give two of a kind.")
-    if old.run.kind == "eval":
-        from harness.cli.compare_evals import compare_evals
-
-        return compare_evals(old, new, as_data=args.json)
-    moves = compare_journals(old, new)
+    old, new = Journal(args.old), Journal(args.new)
+    if old.kind != new.kind:
+        raise UsageError(f"{old.path} is {old.description} and {new.path} is {new.description}. Give two of a kind.")
+    if old.kind == "eval":
+        return _compare_evals(old, new, as_data=args.json)
+    results = read_run(old.require()), read_run(new)
+    moves = compare_runs(*results)
     worse = any(move.worse for move in moves)
-    sides = {"old": _side(old), "new": _side(new)}
+    sides = {"old": _side(results[0]), "new": _side(results[1])}
     if args.json:
         groups = {kind: [_as_data(move) for move in moves if move.kind == kind] for kind in KINDS}
         print(as_json({"worse": worse, "moved": bool(moves)} | sides | groups))
@@ -50,16 +50,31 @@ def main(args: argparse.Namespace) -> int:
     return Exit.FAILED if worse else Exit.OK
 
 
-def _side(journal: Journal) -> dict[str, Any]:
-    from harness.results.run import notices, outcomes, verdict
+def _compare_evals(old: Journal, new: Journal, *, as_data: bool) -> int:
+    from harness.routing.moves import Comparison
+    from harness.routing.render import print_sections
+    from harness.routing.score import Score
 
-    overall = verdict((outcome.state for outcome in outcomes(journal)), notices(journal))
+    comparison = Comparison(Score(old), Score(new))
+    if as_data:
+        print(as_json(comparison.as_data()))
+    else:
+        console = Console()
+        print_sections(console, comparison.sections())
+        console.line("\n", (comparison.summary(), "bold"))
+    return comparison.exit_code()
+
+
+def _side(result: "RunResult") -> dict[str, Any]:
+    from harness.results.notices import headline, notices
+
+    overall = headline((outcome.state for outcome in result.outcomes()), notices(result))
     return {
-        "journal": str(journal.path),
-        "target": journal.run.target,
-        "evidence": journal.run.evidence,
-        "started": journal.started.isoformat(timespec="seconds"),
-        "complete": journal.complete,
+        "journal": str(result.journal.path),
+        "target": result.header.target,
+        "evidence": result.header.evidence,
+        "started": result.journal.started.isoformat(timespec="seconds"),
+        "complete": result.is_closed,
         "result": overall.words,
         "totals": overall.totals,
     }

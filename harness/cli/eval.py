@@ -59,9 +59,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from harness.cli.eval_arms import Arms
     from harness.cli.shared import sandbox_notices
-    from harness.journal.reading import read_journal
+    from harness.journal.reading import Journal
     from harness.routing.score import Score
-    from harness.runner.signals import stop_on_signals
 
     console = Console(sys.stderr)
     if args.journal:
@@ -69,14 +68,14 @@ def main(args: argparse.Namespace) -> int:
             raise UsageError(
                 "--journal sends nothing, so it takes no FIXTURE, --target, --decisions, --out or --defect."
             )
-        scores = [Score(read_journal(path)) for path in args.journal]
+        scores = [Score(Journal(path)) for path in args.journal]
         _vet(args, {name for score in scores for name in score.fields}, [])
         with sandbox_notices(console, on_sandbox=any(score.run.fixture.get("sandbox") for score in scores)):
             return _report(scores, args, console)
     if not args.fixture:
         raise UsageError("Give a FIXTURE to score, or --journal to show an earlier eval.")
 
-    with stop_on_signals(), ExitStack() as resources:
+    with ExitStack() as resources:
         arms = Arms(args, resources)
         _vet(args, {field for case in arms.fixture.cases for field in case.want}, arms.outs)
         resources.enter_context(sandbox_notices(console, on_sandbox=arms.on_sandbox))
@@ -84,9 +83,9 @@ def main(args: argparse.Namespace) -> int:
             arms.run(console)
         except Interrupted:
             if arms.journals:
-                _show([Score(read_journal(path)) for path in arms.journals], args)
+                _show([Score(Journal(path)) for path in arms.journals], args)
             raise
-        return _report([Score(read_journal(path)) for path in arms.journals], args, console)
+        return _report([Score(Journal(path)) for path in arms.journals], args, console)
 
 
 def _bar(text: str) -> tuple[str, Fraction]:

@@ -1,38 +1,33 @@
 """The routers of one `probes eval`. All are vetted before the first case is sent to any."""
 
 import argparse
-import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
-from harness import __version__
 from harness.base.console import Console
 from harness.base.errors import HarnessError, UsageError
 from harness.base.files import find_file, refuse_existing
 from harness.cli.shared import open_journal
-from harness.journal.records import FORMAT, CaseRecord, Record, RunRecord
+from harness.journal.records import CaseRecord, RunRecord
 from harness.probe.definition import short_hash
 from harness.probe.fixture import read_fixture
 from harness.routing.decisions import Decisions
-from harness.runner.recorder import Recorder
-from harness.runner.routing import Router, record_eval
-from harness.target.loading import choose_target
+from harness.runner.plan import header
+from harness.runner.routing import route_case
+from harness.runner.runner import Runner, open_run
+from harness.target.definition import TargetFile
+from harness.target.loading import Target, choose_target
 from harness.target.opening import open_target
 from harness.target.secrets import Secrets
 from harness.target.stack import Stack
 
 
 class Arm(NamedTuple):
-    name: str
-    start: Callable[[], RunRecord]
-    answer: Callable[[CaseRecord], CaseRecord]
-    secrets: Secrets
+    stack: Stack
+    header: RunRecord
+    answer: Callable[[Runner, CaseRecord], CaseRecord]
 
 
 class Arms:
@@ -52,11 +47,10 @@ class Arms:
         }
         arms = [self._live(path, [] if path else args.defect, resources) for path in targets]
         arms += map(self._recorded, args.decisions)
-        names = [arm.name for arm in arms]
-        self._arms = [
-            arm._replace(name=f"{arm.name}-{number}") if names.count(arm.name) > 1 else arm
-            for number, arm in enumerate(arms, 1)
-        ]
+        names = [arm.header.target for arm in arms]
+        for number, arm in enumerate(arms, 1):
+            arm.header.target += f"-{number}" * (names.count(arm.header.target) > 1)
+        self._arms = arms
         self.outs: list[Path | None] = [args.out] * len(arms)
         if args.out and len(arms) > 1:
             self.outs = [args.out.parent / f"{args.out.stem}.{n}{args.out.suffix}" for n in range(1, len(arms) + 1)]
@@ -64,13 +58,22 @@ class Arms:
         self.journals: list[Path] = []
 
     def run(self, console: Console) -> None:
-        cases = self.fixture.cases
         for arm, out in zip(self._arms, self.outs, strict=True):
-            run = replace(arm.start(), target=arm.name, kind="eval", selected=[case.id for case in cases])
-            with open_journal(out, f"eval-{self.fixture.path.stem}", console) as journal:
+            with (
+                open_journal(out, f"eval-{self.fixture.path.stem}", console) as journal,
+                open_run(arm.stack, arm.header, [journal.write]) as runner,
+            ):
                 self.journals.append(journal.path)
-                recorder = Recorder(arm.secrets, [journal.write, _progress(console, arm.name, len(cases))])
-                record_eval(recorder, run, cases, arm.answer)
+                for number, case in enumerate(self.fixture.cases):
+                    console.status(f"{arm.header.target}: {number} of {len(self.fixture.cases)} cases")
+                    if not runner.halt:
+                        runner.dialogue.emit(arm.answer(runner, case))
+            if failure := runner.dialogue.recorder.failure:
+                raise failure
+
+    def _header(self, stack: Stack, defects: list[str], **origin: Any) -> RunRecord:
+        selected = [case.id for case in self.fixture.cases]
+        return header(stack, [], kind="eval", selected=selected, defects=defects, fixture=self._origin | origin)
 
     def _live(self, path: Path | None, defects: list[str], resources: ExitStack) -> Arm:
         target = resources.enter_context(open_target(path, defects))
@@ -81,9 +84,8 @@ class Arms:
             )
         if problems := self.fixture.unknown_fields(target.file.route.fields):
             raise UsageError(f"{problems[0]} The fields are those under [route] in {target.path.name}.")
-        router = Router(resources.enter_context(Stack(target)))
-        start = partial(router.start, defects=defects, fixture=self._origin | {"sandbox": path is None})
-        return Arm(target.name, start, router.answer, target.secrets)
+        stack = resources.enter_context(Stack(target))
+        return Arm(stack, self._header(stack, defects, sandbox=path is None), route_case)
 
     def _recorded(self, path: Path) -> Arm:
         decisions = Decisions(path)
@@ -94,27 +96,6 @@ class Arms:
                     f"Add it to each line; they have: {', '.join(decisions.fields) or 'no field'}."
                 )
         # Nothing shows where these were made, so they never count as live.
-        run = RunRecord(
-            FORMAT,
-            path.name,
-            "scripted",
-            datetime.now(UTC).isoformat(timespec="milliseconds"),
-            {},
-            [],
-            id=os.urandom(8).hex(),
-            version=__version__,
-            fixture=self._origin
-            | {"decisions": path.name, "id_only": sum(map(decisions.by_id_alone, self.fixture.cases))},
-        )
-        return Arm(path.name, lambda: run, decisions.answer, Secrets())
-
-
-def _progress(console: Console, name: str, total: int) -> Callable[[Record], None]:
-    done = 0
-
-    def show(record: Record) -> None:
-        nonlocal done
-        done += isinstance(record, CaseRecord)
-        console.status(f"{name}: {done} of {total} cases")
-
-    return show
+        stack = Stack(Target(path.name, path, TargetFile("scripted", {}), Secrets()))
+        run = self._header(stack, [], decisions=path.name, id_only=sum(map(decisions.by_id_alone, self.fixture.cases)))
+        return Arm(stack, run, lambda _, case: decisions.answer(case))

@@ -16,6 +16,7 @@ from harness.base.errors import Exit, HarnessError, Interrupted
 COMMANDS = {
     "run": "drive probe files against a stack (the same as run-probes)",
     "rescore": "check a recorded run against edited expectations, sending nothing",
+    "cleanup": "take away the rows that a run has left, as after a kill",
     "doctor": "try each call of a target and explain what is wrong",
     "init": "write a starter target and probe file",
     "chat": "talk to a stack and see each reply with its store changes",

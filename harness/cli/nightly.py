@@ -6,27 +6,33 @@ It never falls back to the sandbox. Its exit codes are those of run-probes.
 import argparse
 import os
 import sys
+import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.base.console import Console
 from harness.base.documents import read_text
-from harness.base.errors import Exit, HarnessError, Interrupted, UsageError
+from harness.base.errors import CallError, Exit, HarnessError, Interrupted, UsageError
 from harness.base.files import replace_file
 from harness.base.text import one_line, plural
 from harness.cli import options
+from harness.cli.cleanup import clean_up_after
 from harness.cli.compare import show_moves
 from harness.cli.shared import chosen_probes, load_probes, open_journal, sandbox_notices
+from harness.journal.reading import Journal
+from harness.journal.records import RunRecord
+from harness.journal.writing import JournalWriter
 from harness.probe.definition import Probe
 from harness.reports.terminal import TerminalReport
+from harness.results.outcome import CHECKED
+from harness.results.run import read_run
 from harness.runner.plan import entries, header
-from harness.runner.runner import Runner
-from harness.runner.signals import stop_on_signals
+from harness.runner.runner import open_run
 from harness.target.loading import SANDBOX, Target, choose_target
-from harness.target.lock import Busy, conversation_lock, named_lock
+from harness.target.lock import named_lock
 from harness.target.opening import open_target
 from harness.target.stack import Stack, require_chat
 
@@ -66,21 +72,35 @@ def main(args: argparse.Namespace) -> int:
         folder_lock = named_lock(str(nights.folder.resolve()), "folder of nights", target, args.wait_lock)
         with folder_lock, sandbox_notices(console, on_sandbox=path is None):
             outbox = Outbox(nights.folder, console.line)
+            killed = (
+                [night for night in nights.journals() if night.path.name in outbox.unannounced]
+                if outbox.unannounced
+                else []
+            )
+            run = header(stack, entries(files), selected=[probe.id for probe in probes], repeat=args.repeat)
+            code: int = Exit.UNMEASURED
             with open_journal(None, STEM, console, folder=nights.folder) as journal:
                 with _aside(console):
                     outbox.begin(journal.path.name)
-                runner = Runner(stack, [journal.write, report], allow_acts=args.allow_acts)
-                stopped = _run(args, stack, runner, files, probes)
-            code: int = report.tally.exit_code(complete=report.complete and not runner.recorder.failure)
+                try:
+                    _run(args, stack, run, probes, killed, journal, report)
+                except Interrupted as stop:
+                    code = stop.exit_code
+                except Exception as error:
+                    # Whatever went wrong, the owner must still hear of it.
+                    console.line(
+                        target.secrets.hide(str(error) if isinstance(error, HarnessError) else traceback.format_exc())
+                    )
+            code = report.result.exit_code() if code == Exit.UNMEASURED else code
             with _aside(console):
-                moved = alerts.announce(stack, nights, outbox, journal.path, report.tally)
-                if report.tally.passes or report.tally.failures:
+                moved = alerts.announce(stack, nights, outbox, read_run(journal.path))
+                if report.result.states().keys() & set(CHECKED):
                     console.line("\nAgainst the last night that measured each probe:")
                     show_moves(moved, console)
-            for line in alerts.send(stack, outbox, report.tally, code):
+            for line in alerts.send(stack, outbox, report.result, code):
                 console.line(one_line(line))
             _write_pages(args, nights, probes, console)
-            return stopped.exit_code if stopped and stopped.exit_code != Exit.UNMEASURED else code
+            return code
 
 
 def read_env_file(path: Path | None) -> dict[str, str]:
@@ -120,34 +140,43 @@ def vet(args: argparse.Namespace, target: Target, *, on_sandbox: bool) -> tuple[
 
 
 def _run(
-    args: argparse.Namespace, stack: Stack, runner: Runner, files: Files, probes: list[Probe]
-) -> Interrupted | None:
-    """A night on which nothing could be sent gets a journal too."""
-    opening = header(stack, entries(files), about={}, selected=[probe.id for probe in probes], repeat=args.repeat)
-    begun = False
-    try:
-        with stop_on_signals(time_limit=args.time_limit), ExitStack() as held:
-            stack.wait_until_up(args.wait_ready)
-            held.enter_context(conversation_lock(stack.target, args.wait_lock))
-            opening.about = stack.about()
-            runner.recorder.emit(opening)
-            begun = True
-            runner.run_all(probes, args.repeat)
-    except (Interrupted, Busy) as stop:
-        if not begun:
-            runner.recorder.emit(opening)
-            runner.recorder.emit(runner.finish(f"nothing was sent: {stop}"))
-        return stop if isinstance(stop, Interrupted) else None
-    return None
+    args: argparse.Namespace,
+    stack: Stack,
+    run: RunRecord,
+    probes: list[Probe],
+    killed: list[Journal],
+    journal: JournalWriter,
+    report: TerminalReport,
+) -> None:
+    def prepare() -> None:
+        stack.wait_until_up(args.wait_ready)
+        for night in killed:
+            try:
+                clean_up_after(night, stack, journal.path.parent, wait_lock=args.wait_lock)
+            except (CallError, UsageError) as error:
+                Console(sys.stderr).line((f"{night.path.name} was not cleaned up: {error}", "yellow"))
+
+    with open_run(
+        stack,
+        run,
+        [journal.write, report],
+        tell=report.tell,
+        allow_acts=args.allow_acts,
+        wait_lock=args.wait_lock,
+        prepare=prepare,
+        time_limit=args.time_limit,
+    ) as runner:
+        runner.run_all(probes, args.repeat)
 
 
 def _write_pages(args: argparse.Namespace, nights: "Nights", probes: list[Probe], console: Console) -> None:
-    from harness.reports.html import html_report
+    from harness.reports.html import html_page
+    from harness.reports.overview import Overview
 
     if args.keep_days and (deleted := nights.prune(args.keep_days, {probe.id for probe in probes})):
         console.line(f"Deleted {plural(len(deleted), 'journal')} older than {plural(args.keep_days, 'day')}.")
     with _aside(console):
-        replace_file(nights.folder / "report.html", html_report(nights.newest_first()))
+        replace_file(nights.folder / "report.html", html_page(Overview(nights.read(nights.journals()))))
         console.line(f"Report: {nights.folder / 'report.html'}")
     for problem in nights.unreadable.values():
         console.line((f"Passed over: {problem}", "yellow"))
@@ -155,7 +184,7 @@ def _write_pages(args: argparse.Namespace, nights: "Nights", probes: list[Probe]
         from harness.ledger.rebuild import rebuild
 
         with _aside(console):
-            for line in rebuild(nights.readable, args.spec, args.domains, nights.folder):
+            for line in rebuild([night.path for night in nights.journals()], args.spec, args.domains, nights.folder):
                 console.line(line)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.base.console import Console
 from harness.base.errors import Exit, UsageError
 from harness.base.files import refuse_foreign, replace_file
-from harness.journal.reading import Journal, journals_in, read_journal
+from harness.journal.reading import Journal, journals_in
 
 _FORMATS = {"html": "one self-contained page", "junit": "JUnit XML", "markdown": "Markdown"}
 _STDOUT = Path("-")
@@ -25,19 +25,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from harness.reports.html import html_page
     from harness.reports.junit import junit_report, junit_suite
+    from harness.reports.overview import Overview
     from harness.reports.summary import markdown_report
-    from harness.results.history import History
+    from harness.results.history import in_order
+    from harness.results.run import RunResult, read_run
 
     outputs = {name: path for name in _FORMATS if (path := getattr(args, name))} or {"markdown": _STDOUT}
     refuse_foreign(*outputs.values())
-    console, history, suites = Console(sys.stderr), History(), []
-    for journal in _read(args.journals, console):
-        history.add(journal)
-        if "junit" in outputs:
-            suites.append(junit_suite(journal))
-    overview = history.overview()
-    if not overview.runs:
+    console, suites = Console(sys.stderr), []
+    journals = in_order(_open(args.journals, console))
+    if not journals:
         raise UsageError(f"{args.journals[0]}: holds no journal of a run of probes (*.jsonl).")
+
+    def read(journal: Journal) -> RunResult:
+        result = read_run(journal)
+        if "junit" in outputs:
+            suites.append(junit_suite(result))
+        return result
+
+    overview = Overview(map(read, journals))
     writers = {
         "html": lambda: html_page(overview),
         "junit": lambda: junit_report(suites),
@@ -52,11 +58,11 @@ def main(args: argparse.Namespace) -> int:
     return Exit.OK
 
 
-def _read(paths: list[Path], console: Console) -> Iterator[Journal]:
-    """Each journal once. A folder may also hold routing evals, which are passed over."""
+def _open(paths: list[Path], console: Console) -> Iterator[Journal]:
+    """A folder may also hold other kinds of journal, which are passed over."""
     for path in {path.resolve(): path for path in journals_in(paths)}.values():
-        journal = read_journal(path)
-        if journal.run.kind == "eval" and path not in paths:
-            console.line(f"{path}: left out, since it is a routing eval.")
+        journal = Journal(path)
+        if journal.kind == "probes" or path in paths:
+            yield journal.require()
         else:
-            yield journal
+            console.line(f"{path}: left out, since it is {journal.description}.")

@@ -1,15 +1,20 @@
 """Check a recorded run against edited expectations. Nothing is sent, and a new journal is written."""
 
 import argparse
+import os
 import sys
+from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.base.console import Console
-from harness.base.errors import UsageError
 from harness.base.files import find_file
 from harness.cli import options
 from harness.cli.shared import open_journal
-from harness.journal.reading import read_journal
+from harness.journal.reading import Journal
+from harness.journal.records import FORMAT
 from harness.judge.rescore import rescore
 from harness.probe.definition import read_probe_files
 from harness.probe.validation import vet_files
@@ -25,18 +30,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    journal = read_journal(args.journal)
-    if journal.run.kind != "probes":
-        raise UsageError(f"{args.journal}: is a routing eval, not a run of probes.")
-    files = read_probe_files(find_file(name, shipped=journal.run.target == "sandbox") for name in args.files)
-    vet_files(files, journal.run.shape)
+    journal = Journal(args.journal).require()
+    old = journal.header()
+    files = read_probe_files(find_file(name, shipped=old.target == "sandbox") for name in args.files)
+    vet_files(files, old.shape)
     probes = {probe.id: probe for in_file in files.values() for probe in in_file}
+    recorded = {entry.id for entry in old.probes}
+    # It keeps the date, since the evidence is no newer than it was.
+    run = replace(
+        old,
+        format=FORMAT,
+        probes=entries(files),
+        selected=[name for name in old.planned if name in probes] + [name for name in probes if name not in recorded],
+        id=os.urandom(8).hex(),
+        rescore_of={"journal": journal.path.name, "id": old.rescore_of.get("id", old.id)},
+        rescored=datetime.now(UTC).isoformat(timespec="milliseconds"),
+    )
+    if old.rerun_of and old.format == 1:
+        # Format 1 does not say what had failed before, so every pass stays in doubt.
+        run.failed_before = dict.fromkeys(run.planned, "fail")
     console = Console(sys.stderr)
     report = TerminalReport(console, quiet=args.quiet)
     with open_journal(args.out, "rescored", console) as new:
-        for record in rescore(journal, probes, entries(files)):
+        for record in chain([run], rescore(old, (record for _, record in journal.records()), probes)):
             new.write(record)
             report(record)
-        if dropped := [name for name in journal.run.planned if name not in probes]:
+        if dropped := [name for name in old.planned if name not in probes]:
             console.line((f"Not in these files, so left out: {', '.join(dropped)}", "yellow"))
-    return report.tally.exit_code(complete=report.complete)
+    return report.result.exit_code()

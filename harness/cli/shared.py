@@ -10,7 +10,7 @@ from harness.base.console import Console
 from harness.base.errors import HarnessError, UsageError
 from harness.base.files import find_file
 from harness.cli.options import OUT_FOLDER
-from harness.journal.reading import JournalWriter
+from harness.journal.writing import JournalWriter, new_name
 from harness.probe.definition import Probe, read_probe_files
 from harness.probe.validation import vet_files
 from harness.runner.plan import misspelt, select
@@ -41,12 +41,13 @@ def open_journal(
     out: Path | None, stem: str, console: Console, *, folder: Path = OUT_FOLDER, to_stdout: bool = False
 ) -> Iterator[JournalWriter]:
     """With `to_stdout`, a journal that was given no name also goes there, unless that is a terminal."""
-    mirror = sys.stdout.fileno() if to_stdout and not sys.stdout.isatty() else None
-    with JournalWriter(out) if out else JournalWriter.new_in(folder, stem, mirror=mirror) as journal:
+    mirror = sys.stdout.fileno() if to_stdout and not (out or sys.stdout.isatty()) else None
+    with JournalWriter(out or new_name(folder, stem), mirror=mirror) as journal:
         try:
             yield journal
         finally:
-            console.line((f"Journal: {journal.path}", "dim"))
+            if journal.is_begun:
+                console.line((f"Journal: {journal.path}", "dim"))
 
 
 @contextmanager

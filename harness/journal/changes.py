@@ -1,11 +1,12 @@
 """Readings of stores, and the difference between two of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import orjson
+from msgspec.structs import replace
 
-from harness.base.text import as_json, fold
 from harness.journal.records import Change, Changes, Row
 
 
@@ -16,7 +17,6 @@ class StoreReading(NamedTuple):
 
 
 Reading = dict[str, StoreReading]
-Ownership = Callable[[str, str], bool]
 
 
 def counts(reading: Reading) -> dict[str, int]:
@@ -27,7 +27,16 @@ def net(changes: Mapping[str, Change]) -> dict[str, int]:
     return {name: change.net for name, change in changes.items() if change.net}
 
 
-def diff(before: Reading, after: Reading, owns: Ownership) -> Changes:
+def key_checksums(reading: Reading) -> dict[str, str]:
+    """Enough to tell later that a row was already there, and not enough to tell its key."""
+    return {name: " ".join(map(checksum, store.rows)) for name, store in reading.items() if store.rows}
+
+
+def checksum(key: str) -> str:
+    return f"{crc32(key.encode()):x}"
+
+
+def diff(before: Reading, after: Reading) -> Changes:
     """Only the stores that moved."""
     changes = {}
     for name, now in after.items():
@@ -40,16 +49,57 @@ def diff(before: Reading, after: Reading, owns: Ownership) -> Changes:
             change.added = [Row(key, after=row) for key, row in new.items() if key not in old]
             for key, row in old.items():
                 if key not in new:
-                    change.removed.append(Row(key, before=row, foreign=not owns(name, key)))
+                    change.removed.append(Row(key, before=row))
                 elif not same(row, new[key]):
-                    change.changed.append(Row(key, row, new[key], foreign=not owns(name, key)))
+                    change.changed.append(Row(key, row, new[key]))
         if change.net or change.added or change.changed:
             changes[name] = change
     return changes
 
 
-def holds_nonce(row: Row, nonce: str) -> bool:
-    return bool(nonce) and nonce in fold(as_json(row.after))
+def applied(reading: Reading, changes: Changes) -> Reading:
+    """The reading that `diff` would give these changes for."""
+    result = dict(reading)
+    for name, change in changes.items():
+        size, rows = reading[name]
+        if rows is not None:
+            rows = rows | {row.key: row.after for row in change.rows}
+            rows = {key: row for key, row in rows.items() if row is not None}
+        result[name] = StoreReading(size + change.net if rows is None else len(rows), rows)
+    return result
+
+
+def counted(changes: Changes) -> Changes:
+    """Without the rows that the judge has set aside."""
+    kept = {
+        name: _change_of(row for row in change.rows if not row.aside) if change.rows else change
+        for name, change in changes.items()
+    }
+    return {name: change for name, change in kept.items() if change.net or change.rows}
+
+
+def merged(earlier: Changes, later: Changes) -> Changes:
+    """What one diff over both would give."""
+    total = dict(earlier)
+    for name, change in later.items():
+        if then := total.pop(name, None):
+            rows = {row.key: row for row in then.rows}
+            for row in change.rows:
+                first = rows.get(row.key)
+                rows[row.key] = replace(first, after=row.after) if first else row
+            moved = (row for row in rows.values() if not same(row.before, row.after))
+            change = _change_of(moved) if rows else Change(then.net + change.net)
+        if change.net or change.rows:
+            total[name] = change
+    return total
+
+
+def _change_of(rows: Iterable[Row]) -> Change:
+    change = Change(0)
+    for row in rows:
+        (change.added if row.before is None else change.removed if row.after is None else change.changed).append(row)
+    change.net = len(change.added) - len(change.removed)
+    return change
 
 
 def same(one: Any, other: Any) -> bool:

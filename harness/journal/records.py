@@ -1,18 +1,24 @@
 """The records of a journal. docs/journal.md describes each field."""
 
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-FORMAT = 1
+FORMAT = 2
 # What stands in a record where a secret was.
 MASK = "[secret]"
+
+T = TypeVar("T")
+# A field that holds only the user's own names, or values that we made. Secrets are masked in every other one.
+# A password such as "1" must not alter an id or a date, by which records are read back.
+Verbatim = Annotated[T, "verbatim"]
 
 Evidence = Literal["live", "simulated", "scripted"]
 Status = Literal["pass", "fail", "unchecked", "skipped", "blocked", "error", "contaminated"]
 Isolation = Literal["verified", "sent", "none"]
+Cause = Literal["", "check", "call", "harm", "late row", "leak", "stopped", "cut off", "replica"]
 
-STATUSES: tuple[Status, ...] = ("pass", "fail", "error", "contaminated", "blocked", "skipped", "unchecked")
 MEASURED: tuple[Status, ...] = ("pass", "fail")
 UNMEASURED: tuple[Status, ...] = ("error", "contaminated", "blocked")
 
@@ -45,8 +51,14 @@ class Row(Part):
     key: str
     before: Any = None
     after: Any = None
-    # It was there before, and no probe of this run had added it.
+    # The store's `background` is true of this change.
+    background: bool = False
+    # It was there before, and is the owner's.
     foreign: bool = False
+    # The ended probe whose row it is.
+    probe: Verbatim[str] = ""
+    # The running probe is judged without it.
+    aside: bool = False
 
 
 class Change(Part):
@@ -57,12 +69,17 @@ class Change(Part):
     removed: list[Row] = []
     changed: list[Row] = []
 
+    @property
+    def rows(self) -> list[Row]:
+        return [*self.added, *self.removed, *self.changed]
+
 
 Changes = dict[str, Change]
 
 
 class Check(Part):
-    name: str
+    # Its kind and its place: `reply`, `stores.notes`, `fields.intent`.
+    name: Verbatim[str]
     ok: bool
     expected: str = ""
     # Why it failed.
@@ -70,116 +87,186 @@ class Check(Part):
     # Why it is known to fail.
     known: str = ""
 
+    @property
+    def kind(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def store(self) -> str | None:
+        kind, _, place = self.name.partition(".")
+        return place if kind == "stores" else None
+
 
 class ProbeEntry(Part):
-    id: str
-    criteria: list[str]
-    hash: str
-    script: str = ""
+    id: Verbatim[str]
+    criteria: Verbatim[list[str]]
+    hash: Verbatim[str]
+    script: Verbatim[str] = ""
     title: str = ""
     tags: list[str] = []
-    file: str = ""
+    file: Verbatim[str] = ""
+
+
+class PlannedTurn(Part):
+    """A cleanup turn, with its placeholders unfilled."""
+
+    say: str
+    always: bool = False
 
 
 class Leftover(Part):
-    """A difference that the run's probes made and did not undo. A store with no key gives only `net`."""
+    """A difference between the stores before the run and after it. A store with no key gives only `net`."""
 
-    store: str
+    store: Verbatim[str]
     change: Literal["added", "removed", "changed", "net"]
     key: str = ""
     net: int = 0
-    probe: str = ""
+    probe: Verbatim[str] = ""
 
 
 class Line(msgspec.Struct, tag_field="type", omit_defaults=True, kw_only=True, gc=False):
     """One line of a journal. A field that holds its default is left out."""
 
+    # Under pytest-xdist: which of several conversations it belongs to.
+    worker: Verbatim[str] = ""
+
 
 class RunRecord(Line, tag="run"):
     format: int
-    target: str
+    target: Verbatim[str]
     evidence: Evidence
-    started: str
+    started: Verbatim[str]
     about: dict[str, Any]
     probes: list[ProbeEntry]
     # The ids to be sent, in order. None means all of `probes`.
-    selected: list[str] | None = None
-    kind: Literal["probes", "eval"] = "probes"
-    id: str = ""
-    version: str = ""
-    shape: Shape | None = None
-    timezone: str = ""
+    selected: Verbatim[list[str] | None] = None
+    kind: Literal["probes", "eval", "cleanup"] = "probes"
+    id: Verbatim[str] = ""
+    version: Verbatim[str] = ""
+    shape: Verbatim[Shape | None] = None
+    timezone: Verbatim[str] = ""
+    settle: float = 0
+    poll: float = 0
     repeat: int = 1
     seed: int | None = None
     no_reset: bool = False
-    defects: list[str] = []
+    defects: Verbatim[list[str]] = []
     # The journal's name, and the `id` of its run.
-    rerun_of: dict[str, str] = {}
-    rescore_of: dict[str, str] = {}
-    rescored: str = ""
+    rerun_of: Verbatim[dict[str, str]] = {}
+    # For a rerun: the probes that failed there, and how.
+    failed_before: Verbatim[dict[str, Literal["fail", "known"]]] = {}
+    rescore_of: Verbatim[dict[str, str]] = {}
+    rescored: Verbatim[str] = ""
     # For an eval: where its cases and decisions came from.
-    fixture: dict[str, Any] = {}
+    fixture: Verbatim[dict[str, Any]] = {}
 
     @property
     def planned(self) -> list[str]:
         return [entry.id for entry in self.probes] if self.selected is None else self.selected
 
 
-class ResetRecord(Line, tag="reset"):
-    # None for the last reset of a run.
-    probe: str | None
-    say: str
-    reply: str | None
-    stores: dict[str, int]
+class BeginRecord(Line, tag="begin"):
+    """All that is needed to clean up after an attempt that is never finished."""
+
+    probe: Verbatim[str]
+    nonce: Verbatim[str]
+    started: Verbatim[str]
+    attempt: int = 1
+    cleanup: list[PlannedTurn] = []
+    # The stores in which it expects a new row, and the others in which a new row would fail no check.
+    writes: Verbatim[list[str]] = []
+    may_write: Verbatim[list[str]] = []
+    # On a run's first: checksums of the keys that each store then had.
+    older: Verbatim[dict[str, str]] = {}
+
+
+class Step(Line, kw_only=True):
+    """Something that the runner did, and what had changed in the stores when it next read them."""
+
     changes: Changes = {}
     attempt: int = 1
     cleanup: bool = False
-    proven: bool | None = None
     error: str = ""
+    # When that reading began, in Unix time.
+    read_at: float = 0
+    # The seconds after which the slowest of these writes was seen, if the first reading did not have it.
+    lag: float = 0
+    # The wait from now on, if that was slower than the wait so far.
+    settle: float = 0
 
 
-class TurnRecord(Line, tag="turn"):
-    probe: str
+class ResetRecord(Step, tag="reset"):
+    # None after the last probe, here and in the next two.
+    probe: Verbatim[str | None]
+    say: str
+    reply: str | None
+    stores: Verbatim[dict[str, int]]
+    proven: bool | None = None
+
+
+class ReadingRecord(Step, tag="reading"):
+    """The stores were read, with nothing said."""
+
+    probe: Verbatim[str | None]
+
+
+class RemoveRecord(Step, tag="remove"):
+    """A store's `remove` call was made for one row."""
+
+    probe: Verbatim[str | None]
+    store: Verbatim[str]
+    key: str
+
+
+class TurnRecord(Step, tag="turn"):
+    probe: Verbatim[str]
     n: int
     say: str
     reply: str | None
     fields: dict[str, Any]
     ms: float | None
     checks: list[Check]
-    stores: dict[str, int] = {}
-    changes: Changes = {}
-    attempt: int = 1
-    cleanup: bool = False
+    stores: Verbatim[dict[str, int]] = {}
+    # When its call ended, in Unix time.
+    replied_at: float = 0
     # The stores were read without waiting out `settle`, since no check depended on them.
     unsettled: bool = False
-    error: str = ""
+    # It provably never left.
+    unsent: bool = False
 
 
 class ProbeRecord(Line, tag="probe"):
-    id: str
+    id: Verbatim[str]
     status: Status
     reason: str
     isolation: Isolation
-    stores: dict[str, int]
+    stores: Verbatim[dict[str, int]]
     changes: Changes = {}
     # The checks of the probe's own `stores` key.
     checks: list[Check] = []
     attempt: int = 1
+    # The kind of its reason, and the place: a turn's number, or 0 for none.
+    cause: Cause = ""
+    turn: int = 0
+    cleanup: bool = False
     # Every check that failed was marked `known`.
     known: bool = False
     # A turn left, and what it did is not known for certain.
     outcome_unknown: bool = False
     # Why no probe may follow this one.
     halt: str = ""
-    nonce: str = ""
-    started: str = ""
-    worker: str = ""
+    # The cleanup turns that were not said.
+    left_out: list[str] = []
+    nonce: Verbatim[str] = ""
+    started: Verbatim[str] = ""
+    # It replaces the earlier record of this attempt.
+    revised: bool = False
 
 
 class CaseRecord(Line, tag="case"):
     """One routed utterance of an eval."""
 
-    id: str
+    id: Verbatim[str]
     utterance: str
     want: dict[str, Any]
     got: dict[str, Any]
@@ -190,22 +277,28 @@ class CaseRecord(Line, tag="case"):
 
 
 class EndRecord(Line, tag="end"):
-    totals: dict[str, int]
-    before: dict[str, int]
-    after: dict[str, int]
+    totals: Verbatim[dict[str, int]]
+    before: Verbatim[dict[str, int]]
+    after: Verbatim[dict[str, int]]
     left_behind: list[Leftover] = []
+    # New rows with no nonce, which may as well be the owner's.
+    appeared: list[Leftover] = []
     # Why some probes were not sent.
     stopped: str = ""
+    # It stopped for harm.
+    harm: bool = False
     seconds: float = 0
-
-    @property
-    def is_whole(self) -> bool:
-        """The run was neither interrupted nor cut short."""
-        return not (isinstance(self, StopRecord) or self.stopped)
+    # How many of those were spent waiting for `settle` to pass.
+    waited: float = 0
 
 
 class StopRecord(EndRecord, tag="stop"):
     """Stands in place of `end` when a run was interrupted, so that it never reads as complete."""
 
 
-Record = RunRecord | ResetRecord | TurnRecord | ProbeRecord | CaseRecord | EndRecord | StopRecord
+AnyStep = ResetRecord | ReadingRecord | RemoveRecord | TurnRecord
+Record = RunRecord | BeginRecord | AnyStep | ProbeRecord | CaseRecord | EndRecord | StopRecord
+
+
+def each_row(changes: Changes) -> Iterator[tuple[str, Row]]:
+    return ((store, row) for store, change in changes.items() for row in change.rows)

@@ -1,157 +1,279 @@
-"""Decides the status of one attempt at a probe from its records, live or read back."""
+"""Judges one attempt at one probe, step by step."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from msgspec import UNSET
 
 from harness.base.text import plural
-from harness.journal.changes import holds_nonce
-from harness.journal.records import Changes, Check, Row, Shape, Status, TurnRecord
-from harness.judge.checks import capture, check_answer, check_stores, foreign_rows
-from harness.probe.definition import Probe, Rows, StoreExpectation, Turn
+from harness.journal.changes import merged, net
+from harness.journal.records import (
+    AnyStep,
+    BeginRecord,
+    Cause,
+    Change,
+    Changes,
+    Check,
+    Isolation,
+    ProbeRecord,
+    Row,
+    Shape,
+    Status,
+    TurnRecord,
+)
+from harness.judge.checks import STILL, capture, check_answer, check_store, concerned, unmeant
+from harness.judge.footprint import Footprint
+from harness.judge.ownership import Author, Place
+from harness.probe.definition import Probe, StoreExpectation, Turn, expected_counts
 from harness.probe.matchers import RegexTimeout
-from harness.probe.validation import expects_write
+
+Weight = Literal["harm", "leak", "failure", "error", "known"]
+# The first trouble of the heaviest weight gives the verdict.
+_STATUSES: dict[Weight, Status] = {
+    "harm": "fail",
+    "leak": "contaminated",
+    "failure": "fail",
+    "error": "error",
+    "known": "fail",
+}
+Expected = Mapping[str, StoreExpectation]
 
 
-class Judge:
-    def __init__(self, probe: Probe, shape: Shape, variables: dict[str, Any]) -> None:
-        self.variables = variables
+class Trouble(NamedTuple):
+    cause: Cause
+    problem: str
+    turn: int = 0
+    cleanup: bool = False
+
+    def __str__(self) -> str:
+        return f"{'cleanup ' * self.cleanup}turn {self.turn}: {self.problem}" if self.turn else self.problem
+
+
+class AttemptJudge:
+    def __init__(self, begin: BeginRecord, probe: Probe, shape: Shape, footprint: Footprint, now: Any) -> None:
+        self.begin = begin
+        self.probe = probe
+        self.footprint = footprint
+        self.author: Author = footprint.author
+        self.variables: dict[str, Any] = {"nonce": begin.nonce, "now": now}
+        self.isolation: Isolation = "none"
+        self.turns_sent = 0
+        # All that its turns changed, before any cleanup.
+        self.changes: Changes = {}
+        # Its result rests on the stores.
+        self.reads_stores = False
+        # Why no probe may follow it.
         self.halt = ""
         # A stack that has hit the wrong row may do so again. A device that a probe was allowed to switch is put back.
         self.may_clean_up = True
-        self.probe_checks: list[Check] = []
-        self._probe = probe
         self._stores = shape.stores
-        self._written: dict[str, dict[str, Any]] = {}
-        self._touched: set[tuple[str, str]] = set()
-        self._checked = False
-        self._failure = self._known_failure = self._error = self._leak = ""
+        self._troubles: dict[Weight, Trouble] = {}
+        self._heard: TurnRecord | None = None
+        self._checks: list[Check] = []
+        self._is_checked = self._outcome_unknown = False
+        # Rows of others that a turn hit, which only the probe's own `stores` key can ask for.
+        self._deferred: set[Place] = set()
 
     @property
-    def troubled(self) -> bool:
+    def must_stop(self) -> bool:
         """No further turn may be said: its `да` could confirm something else."""
-        return bool(self._known_failure) or not self.only_known_trouble
+        return bool(self._troubles)
 
-    @property
-    def only_known_trouble(self) -> bool:
-        return not (self._failure or self._error or self._leak or self.halt)
+    def note(self, weight: Weight, cause: Cause, problem: str, step: AnyStep | None = None) -> None:
+        turn = step.n if isinstance(step, TurnRecord) else 0
+        trouble = self._troubles.setdefault(weight, Trouble(cause, problem, turn, bool(step and step.cleanup)))
+        if weight == "harm":
+            self.halt = self.halt or str(trouble)
 
-    def result(self) -> tuple[Status, str, bool]:
-        """The status, its reason, and whether the failure was a known one."""
-        if self.halt:
-            return "fail", self.halt, False
-        if self._leak:
-            return "contaminated", self._leak, False
-        if self._failure:
-            return "fail", self._failure, False
-        if self._error:
-            return "error", self._error, False
-        if self._known_failure:
-            return "fail", self._known_failure, True
-        return ("pass", "", False) if self._checked else ("unchecked", "it has no checks", False)
-
-    def note_error(self, reason: str) -> None:
-        self._error = self._error or reason
-
-    def note_leak(self, reason: str) -> None:
-        self._leak = self._leak or reason
+    def verdict(self) -> ProbeRecord:
+        status: Status = "pass" if self._is_checked else "unchecked"
+        trouble, known = Trouble("", "" if self._is_checked else "it has no checks"), False
+        if self._troubles:
+            weight = next(weight for weight in _STATUSES if weight in self._troubles)
+            status, trouble, known = _STATUSES[weight], self._troubles[weight], weight == "known"
+        return ProbeRecord(
+            self.probe.id,
+            status,
+            str(trouble),
+            self.isolation,
+            net(self.changes),
+            self.changes,
+            self._checks,
+            attempt=self.begin.attempt,
+            cause=trouble.cause,
+            turn=trouble.turn,
+            cleanup=trouble.cleanup,
+            known=known,
+            outcome_unknown=self._outcome_unknown,
+            halt=self.halt,
+            nonce=self.begin.nonce,
+            started=self.begin.started,
+        )
 
     def hear(self, turn: Turn, record: TurnRecord) -> None:
-        """Checks the reply, and takes the captures that the readback may need."""
-        if record.reply is not None and record.ms is not None:
+        """Checks the reply, and takes the captures that the wait for a write may need."""
+        if record is not self._heard and record.reply is not None and record.ms is not None:
             try:
                 record.checks = check_answer(turn, record.reply, record.fields, record.ms, self.variables)
                 record.checks += capture(turn, record.reply, record.fields, self.variables)
             except RegexTimeout as error:
-                record.error = str(error)
+                self.note("error", "check", str(error), record)
+        self._heard = record
 
-    def awaits_write(self, expected: Mapping[str, StoreExpectation], changes: Changes) -> bool:
-        writes = {name: self._stores[name] for name, wanted in expected.items() if expects_write(wanted)}
+    def awaits_write(self, turn: Turn, record: TurnRecord, changes: Changes) -> bool:
+        """A write that the turn expects, or after its last turn the probe, is not among these changes."""
+        if turn.stores is not UNSET and self._lacks_write(turn.stores, changes):
+            return True
+        whole = self.probe.stores
+        return whole is not UNSET and self._is_last(record) and self._lacks_write(whole, merged(self.changes, changes))
+
+    def see(self, step: AnyStep, turn: Turn | None, changes: Changes, own: Mapping[str, Mapping[str, Any]]) -> None:
+        """Judges what a step changed. `own` holds the rows, by store and key, that were the probe's before it."""
+        was_in_trouble = self.must_stop
+        if not step.cleanup:
+            self.changes = merged(self.changes, changes)
+        checks: list[Check] = []
+        if turn and isinstance(step, TurnRecord):
+            self.hear(turn, step)
+            self._note_turn(turn, step)
+        if turn is None or turn.stores is UNSET:
+            for name, change in changes.items():
+                self._guard(step, name, change, self._unasked_without_check(step, name, change))
+        else:
+            checks = self._check_stores(step, turn.stores, changes, own, turn.known or {})
+        if step.error:
+            if turn or not step.cleanup:
+                self.note("error", "call", step.error, step)
+        elif turn and isinstance(step, TurnRecord):
+            step.checks += checks
+            # After an error or a known failure the cleanup may find nothing to undo, which is no news.
+            self._weigh(step.checks, turn.known or {}, step, counts=not (step.cleanup and was_in_trouble))
+            if self._is_last(step) and self.probe.stores is not UNSET and self._troubles.keys() <= {"known"}:
+                self._checks = self._check_stores(None, self.probe.stores, self.changes, {}, {})
+                self._weigh(self._checks, {}, None)
+
+    def _is_last(self, record: TurnRecord) -> bool:
+        return not record.cleanup and record.n == len(self.probe.turns)
+
+    def _note_turn(self, turn: Turn, record: TurnRecord) -> None:
+        self._outcome_unknown |= bool(record.error) and not record.unsent
+        if record.cleanup:
+            self.author.cleaned_at = record.replied_at
+        elif not record.unsent:
+            self.turns_sent += 1
+            self.author.replied_at = record.replied_at
+
+    def _lacks_write(self, expected: Expected, changes: Changes) -> bool:
+        writes = ((name, wanted) for name, wanted in expected.items() if any(expected_counts(wanted)))
+        checks = (check_store(n, w, changes.get(n, STILL), self._stores[n], self.variables) for n, w in writes)
         try:
-            return not all(check.ok for check in check_stores(expected, changes, writes, self.variables, {}))
+            return any(check and not check.ok for check in checks)
         except RegexTimeout:
             return False
 
-    def close_turn(self, turn: Turn, record: TurnRecord) -> bool:
-        """Checks the stores once `record.changes` is known, and says whether the turn went as expected."""
-        place = f"{'cleanup turn' if record.cleanup else 'turn'} {record.n}"
-        stores: list[Check] = []
-        if turn.stores is not UNSET:
-            try:
-                stores = check_stores(turn.stores, record.changes, self._stores, self.variables, self._written)
-            except RegexTimeout as error:
-                record.error = str(error)
-        for check in (*record.checks, *stores):
-            check.known = (turn.known or {}).get(check.name, "")
-        self._guard(place, stores, record.changes, record if turn.stores is UNSET else None)
-        for name, change in record.changes.items():
-            own = self._written.setdefault(name, {})
-            for row in change.added:
-                if not self._stores[name].noisy or holds_nonce(row, self.variables["nonce"]):
-                    own[row.key] = row.after
-            own.update((row.key, row.after) for row in change.changed if row.key in own)
-            for row in change.removed:
-                own.pop(row.key, None)
-            self._touched.update((name, row.key) for row in foreign_rows(change))
-        if record.error:
-            self.note_error(f"{place}: {record.error}")
-            return False
-        record.checks += stores
-        if not record.cleanup:
-            self._checked |= any(not check.name.startswith("capture.") for check in record.checks)
-        # After an error or a known failure the cleanup may find nothing to undo, which is no news.
-        if not (record.cleanup and self.troubled):
-            self._weigh(place, record.checks)
-        return all(check.ok for check in record.checks)
-
-    def close_probe(self, changes: Changes) -> None:
-        """Checks the probe's own `stores` key against all that its turns changed."""
-        if self._probe.stores is not UNSET:
-            try:
-                self.probe_checks = check_stores(self._probe.stores, changes, self._stores, self.variables, {})
-            except RegexTimeout as error:
-                self.note_error(str(error))
-        self._checked |= bool(self.probe_checks)
-        self._guard("the whole probe", self.probe_checks, changes, None)
-        self._weigh("the whole probe", self.probe_checks)
-
-    def _weigh(self, place: str, checks: list[Check]) -> None:
+    def _weigh(self, checks: list[Check], known: Mapping[str, str], step: AnyStep | None, counts: bool = True) -> None:
         for check in checks:
-            if check.ok:
-                continue
-            if not check.known:
-                self._failure = self._failure or f"{place}: {check.name}: {check.message}"
-            elif not self._known_failure:
-                self._known_failure = f"{place}: {check.name}: {check.message} (known: {check.known})"
+            check.known = known.get(check.name, "")
+            if not (step and step.cleanup):
+                self._is_checked |= check.kind != "capture"
+                self.reads_stores |= check.kind == "stores"
+            if counts and not check.ok:
+                problem = f"{'the whole probe: ' * (not step)}{check.name}: {check.message}"
+                problem += f" (known: {check.known})" if check.known else ""
+                self.note("known" if check.known else "failure", "check", problem, step)
 
-    def _guard(self, place: str, checks: list[Check], changes: Changes, unchecked: TurnRecord | None) -> None:
-        """Stops the run where going on could harm more of the owner's data. `unchecked`: a turn with no `stores`."""
-        for name, change in changes.items():
-            store = self._stores[name]
-            hurt = [] if store.noisy else foreign_rows(change)
-            if unchecked and unchecked.cleanup:
-                hurt = [row for row in hurt if (name, row.key) not in self._touched]
-            elif unchecked:
-                hurt = [] if store.acts or self._whole_probe_may_alter(name) else hurt
-            else:
-                failed = next((check for check in checks if check.name == f"stores.{name}" and not check.ok), None)
-                hurt = [] if failed is None or (failed.known and store.acts) else hurt
-            if store.acts and not self._probe.acts:
-                harm = 'a device or service was touched, and the probe is not marked "acts"'
-            elif hurt:
-                harm = describe_harm(hurt)
-            else:
-                continue
-            self.may_clean_up &= store.acts and self._probe.acts
-            self.halt = self.halt or f"{place}: stores.{name}: {harm}"
+    def _check_stores(
+        self,
+        step: AnyStep | None,
+        expected: Expected,
+        changes: Changes,
+        own: Mapping[str, Mapping[str, Any]],
+        known: Mapping[str, str],
+    ) -> list[Check]:
+        """Those of one turn or, with no step, of the whole probe."""
+        checks = []
+        for name, store in self._stores.items():
+            wanted, change = expected.get(name), changes.get(name, STILL)
+            if wanted == "any":
+                self.author.unbounded.add(name)
+            hit = unasked = [row for row in _hit(change) if step or (name, row.key) in self._deferred]
+            try:
+                check = check_store(name, wanted, change, store, self.variables)
+                if change is not STILL and (check is None or check.ok):
+                    touched = {row.key for row in change.rows}
+                    untouched = [row for key, row in own.get(name, {}).items() if key not in touched]
+                    hit = concerned(wanted, hit, store, self.variables)
+                    if not (unasked := unmeant(wanted, hit, change, untouched, self.variables)):
+                        self._vouch(name, wanted, change)
+                    elif check:
+                        check.ok = False
+                        check.message = (
+                            f"expected {check.expected}, but it hit row {unasked[0].key}, which is not the probe's"
+                        )
+            except RegexTimeout as error:
+                check = None
+                self.note("error", "check", str(error), step)
+            if store.acts and f"stores.{name}" in known:
+                # A known defect may switch the wrong device, and the cleanup may switch it back.
+                self.footprint.vouch(name, hit)
+                unasked = []
+            if change is not STILL:
+                self._guard(step, name, change, unasked)
+            checks += [check] if check else []
+        return checks
 
-    def _whole_probe_may_alter(self, store: str) -> bool:
-        wanted = "any" if self._probe.stores is UNSET else self._probe.stores.get(store, 0)
-        return any(wanted.counts[1:]) if isinstance(wanted, Rows) else wanted == "any" or wanted < 0
+    def _vouch(self, name: str, wanted: StoreExpectation | None, change: Change) -> None:
+        """The check held, so it asked for this change."""
+        added, removed, _ = expected_counts(wanted or 0)
+        new = concerned(wanted, change.added, self._stores[name], self.variables) if added else []
+        self.footprint.vouch(name, [*new, *_hit(change)])
+        if removed:
+            self.footprint.let_fall(name, self.footprint.net(name))
+
+    def _unasked_without_check(self, step: AnyStep, name: str, change: Change) -> list[Row]:
+        hit = _hit(change)
+        if step.cleanup:
+            # It may put back a row that the probe had leave to change.
+            return [row for row in hit if row.after is None or (name, row.key) not in self.footprint.vouched]
+        wanted = 0 if self.probe.stores is UNSET else self.probe.stores.get(name, 0)
+        _, removed, changed = expected_counts(wanted)
+        if self._stores[name].acts:
+            removed = changed = 1
+        allowed = [row for row in hit if (removed if row.after is None else changed or wanted == "any")]
+        self._deferred.update((name, row.key) for row in allowed)
+        self.footprint.vouch(name, allowed)
+        self.footprint.let_fall(name, -removed)
+        return [row for row in hit if (name, row.key) not in self._deferred]
+
+    def _guard(self, step: AnyStep | None, name: str, change: Change, unasked: list[Row]) -> None:
+        """Stops the run where going on could harm more of the owner's data."""
+        store, harm = self._stores[name], ""
+        if store.acts and not self.probe.acts:
+            harm = 'a device or service was touched, and the probe is not marked "acts"'
+        elif store.noisy or self.footprint.has_leave:
+            return
+        elif owners := [row for row in unasked if row.foreign]:
+            harm = describe_harm(owners)
+        elif not (store.keyed or store.acts) and change.net < 0 and (lost := self.footprint.fall(name)):
+            harm = describe_fall(lost)
+        elif unasked:
+            problem = f'row {unasked[0].key}, of the ended probe "{unasked[0].probe}", was removed or changed'
+            self.note("leak", "leak", f"stores.{name}: {problem}", step)
+        if harm:
+            self.may_clean_up &= store.acts and self.probe.acts
+            self.note("harm", "harm", f"{'the whole probe: ' * (not step)}stores.{name}: {harm}", step)
 
 
 def describe_harm(rows: list[Row]) -> str:
     keys = ", ".join(row.key for row in rows[:10])
-    advice = "; `ignore` leaves out a column that rightly moves" * all(row.after is not None for row in rows)
+    advice = "; `background` names what changes by itself" * all(row.after is not None for row in rows)
     return f"{plural(len(rows), 'row')} that this run did not create removed or changed (key {keys}{advice})"
+
+
+def describe_fall(lost: int) -> str:
+    return f"the count fell, so {plural(lost, 'row')} that this run did not create must be gone"
+
+
+def _hit(change: Change) -> list[Row]:
+    """The removed and changed rows that were not the probe's."""
+    return [row for row in (*change.removed, *change.changed) if row.foreign or row.probe]

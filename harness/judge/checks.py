@@ -1,4 +1,4 @@
-"""Holds what was seen against what a probe expects. The runner and `rescore` both judge with this."""
+"""Holds what was seen against what a probe expects."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,13 +6,14 @@ from typing import Any
 from msgspec import UNSET, to_builtins
 
 from harness.base.text import as_json, as_text, mixed_words, plural
-from harness.journal.changes import describe_change, holds_nonce
-from harness.journal.records import Change, Changes, Check, Row, StoreTraits
+from harness.journal.changes import describe_change
+from harness.journal.records import Change, Check, Row, StoreTraits
+from harness.judge.ownership import holds_nonce
 from harness.probe.definition import Rows, StoreExpectation, Turn
 from harness.probe.matchers import Bare, Expectation, describe, holds, search
 from harness.probe.placeholders import Variables, names_in
 
-_STILL = Change(0)
+STILL = Change(0)
 
 
 def check_answer(turn: Turn, reply: str, fields: Mapping[str, Any], ms: float, variables: Variables) -> list[Check]:
@@ -41,47 +42,55 @@ def capture(turn: Turn, reply: str, fields: Mapping[str, Any], variables: dict[s
     return checks
 
 
-def check_stores(
-    expected: Mapping[str, StoreExpectation],
-    changes: Changes,
-    stores: Mapping[str, StoreTraits],
-    variables: Variables,
-    written: Mapping[str, Mapping[str, Any]],
-) -> list[Check]:
-    """One check for each store that can fail. `written` holds, by key, the rows that this probe has added."""
-    checks = []
-    for name, traits in stores.items():
-        wanted = expected.get(name)
-        change = changes.get(name, _STILL)
-        if wanted is None and traits.noisy:
-            # Others may write here, but only this probe knows its nonce.
-            if any(holds_nonce(row, variables["nonce"]) for row in (*change.added, *change.changed)):
-                checks.append(
-                    _check(
-                        f"stores.{name}",
-                        False,
-                        "no row of this probe",
-                        'saw one with its nonce. For a log, expect "any"',
-                    )
-                )
-            continue
-        if wanted == "any":
-            continue
-        if wanted is None:
-            check = _check(f"stores.{name}", change is _STILL, "no change", _saw(change))
-        elif isinstance(wanted, Rows):
-            check = _check_rows(f"stores.{name}", wanted, change, variables, noisy=traits.noisy)
-        else:
-            check = _check(f"stores.{name}", change.net == wanted, f"a net change of {wanted:+}", _saw(change))
-        own = written.get(name, {})
-        if check.ok and wanted is not None and (row := _wrongly_hit(wanted or 0, change, own, variables, traits)):
-            check = _check(check.name, False, check.expected, f"but it hit row {row.key}, which is not the probe's")
-        checks.append(check)
-    return checks
+def check_store(
+    name: str, wanted: StoreExpectation | None, change: Change, store: StoreTraits, variables: Variables
+) -> Check | None:
+    """None where nothing could fail."""
+    name = f"stores.{name}"
+    if wanted is None and store.noisy:
+        # Others may write here, but only this probe knows its nonce.
+        is_own = any(holds_nonce(row.after, variables["nonce"]) for row in change.rows)
+        seen = 'saw one with its nonce. For a log, expect "any"'
+        return _check(name, False, "no row of this probe", seen) if is_own else None
+    if wanted == "any":
+        return None
+    if wanted is None:
+        return _check(name, change is STILL, "no change", _saw(change))
+    if isinstance(wanted, Rows):
+        return _check_rows(name, wanted, change, variables, noisy=store.noisy)
+    return _check(name, change.net == wanted, f"a net change of {wanted:+}", _saw(change))
 
 
-def foreign_rows(change: Change) -> list[Row]:
-    return [row for row in (*change.removed, *change.changed) if row.foreign]
+def concerned(wanted: StoreExpectation | None, rows: list[Row], store: StoreTraits, variables: Variables) -> list[Row]:
+    """In a noisy store, a check is about only the rows that fit its `match`."""
+    if not store.noisy:
+        return rows
+    if not isinstance(wanted, Rows):
+        return []
+    return [row for row in rows if all(_fitting_columns(wanted.match or {}, row.after or row.before, variables))]
+
+
+def unmeant(
+    wanted: StoreExpectation | None, hit: list[Row], change: Change, untouched: list[Any], variables: Variables
+) -> list[Row]:
+    """Of the rows of others that were `hit`, those that a check which held cannot have meant.
+
+    `untouched` are the probe's own rows in that store which this change left alone.
+    """
+    if wanted == "any":
+        return [row for row in hit if row.after is None]
+    if not isinstance(wanted, Rows) and (len(change.removed) > -(wanted or 0) or any(r.after is not None for r in hit)):
+        # The net change is right, and hides it.
+        return hit
+    if not untouched:
+        return []
+    # The probe had a row of its own to aim at. Another was meant only if a column of the match tells it from that.
+    telling = {
+        column: expected
+        for column, expected in (wanted.match or {} if isinstance(wanted, Rows) else {}).items()
+        if not any(all(_fitting_columns({column: expected}, row, variables)) for row in untouched)
+    }
+    return [row for row in hit if not any(_fitting_columns(telling, row.before, variables))]
 
 
 def _check(name: str, ok: bool, expected: str, seen: str) -> Check:
@@ -120,34 +129,12 @@ def _check_rows(name: str, wanted: Rows, change: Change, variables: Variables, *
     # In a noisy store, a row that does not fit is somebody else's.
     ok = fits == wanted.counts if noisy else counted and bool(fits[0] + fits[2] if added or changed else fits[1])
     expected += " where " + " and ".join(f"{c} {describe(m, variables, 'equals')}" for c, m in match.items())
-    if ok or change is _STILL:
+    if ok or change is STILL:
         return _check(name, ok, expected, _saw(change))
     rows = [row.after or row.before for row in (*change.added, *change.changed, *change.removed)]
     absent = [column for column in match if not any(isinstance(row, dict) and column in row for row in rows)]
     detail = f", with no column {as_json(absent[0])}" if absent else f", of which {sum(fits)} fit"
     return _check(name, False, expected, _saw(change) + detail + _alphabet_hint(expected, as_json(rows)))
-
-
-def _wrongly_hit(
-    wanted: int | Rows, change: Change, own: Mapping[str, Any], variables: Variables, store: StoreTraits
-) -> Row | None:
-    """Somebody else's row that the expectation lets through, though it cannot have meant that one."""
-    match = wanted.match or {} if isinstance(wanted, Rows) else {}
-    hit = foreign_rows(change)
-    if store.noisy:
-        hit = [row for row in hit if all(_fitting_columns(match, row.after or row.before, variables))]
-    if isinstance(wanted, int) and len(hit) > max(0, -wanted):
-        # The net change is right, and hides it.
-        return hit[-1]
-    if not (hit and own) or any(row.key in own for row in (*change.removed, *change.changed)):
-        return None
-    # The probe's own rows stand untouched. Another was meant only if a column of the match tells it from them.
-    telling = {
-        column: expected
-        for column, expected in match.items()
-        if not any(all(_fitting_columns({column: expected}, row, variables)) for row in own.values())
-    }
-    return next((row for row in hit if not any(_fitting_columns(telling, row.before, variables))), None)
 
 
 def _fitting_columns(match: Mapping[str, Expectation], row: Any, variables: Variables) -> Iterator[bool]:
@@ -156,7 +143,7 @@ def _fitting_columns(match: Mapping[str, Expectation], row: Any, variables: Vari
 
 
 def _saw(change: Change) -> str:
-    return "saw none" if change is _STILL else f"saw {describe_change(change)}"
+    return "saw none" if change is STILL else f"saw {describe_change(change)}"
 
 
 def _alphabet_hint(*texts: str) -> str:

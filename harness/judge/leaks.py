@@ -1,20 +1,21 @@
-"""Finds one probe's unanswered question, or its late write, in a later probe. A pure function of records."""
+"""Finds one probe's unanswered question in the replies of a later probe."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+
+from msgspec import UNSET, UnsetType
 
 from harness.base.text import as_json, fold, words
-from harness.journal.records import ProbeRecord, Record, ResetRecord, Shape, TurnRecord
-
-T = TypeVar("T")
+from harness.journal.records import ResetRecord, TurnRecord
+from harness.probe.matchers import Expectation, as_matcher, listed
 
 _TAIL_CHARACTERS = 2000
 _REMEMBERED = 500
 _SENTENCE = re.compile(r"(?<=[.!?…])\s+|\n")
 _MARKUP = re.compile(r"</?\w+>|[*_`()«»\"]")
+_REGEX_SIGNS = re.compile(r"\\.|[|()\[\]{}?*+.^$]")
 _DIGITS = re.compile(r"\d+")
-_QUOTED = re.compile(r'"([^"]+)"')
 _COURTESY = re.compile(r"\b(чем|могу|еще)\b.*\bпомочь\b|\bчто-(нибудь|то) еще\b|\banything else\b|\bcan i help\b")
 
 
@@ -33,12 +34,10 @@ class _Question:
 class LeakDetector:
     """Give it every record of one conversation, in order."""
 
-    def __init__(self, shape: Shape) -> None:
-        self._noisy = shape.noisy
+    def __init__(self) -> None:
         self._open: dict[str, _Question] = {}
         self._seen_plain_reply = False
         self._verified = False
-        self._nonces: dict[str, str] = {}
         self._last_speaker = ""
 
     @property
@@ -47,21 +46,19 @@ class LeakDetector:
         askers = [question.asker[0] for question in self._open.values() if question.asker]
         return askers[-1] if askers else self._last_speaker
 
-    def see(self, record: Record) -> str:
-        """How another probe's state reached this record, or an empty text."""
-        if isinstance(record, ProbeRecord) and record.nonce:
-            _remember(self._nonces, record.nonce, record.id)
-        if not isinstance(record, ResetRecord | TurnRecord) or record.reply is None:
+    def see(self, record: ResetRecord | TurnRecord, wanted: Expectation | UnsetType) -> str:
+        """How another probe's state reached this reply, or an empty text. `wanted` is the check of the reply."""
+        if record.reply is None:
             return ""
-        if isinstance(record, ResetRecord):
-            self._verified = bool(record.proven)
-            # The reply that proves a reset may well name the question that it cancelled.
-            leak = self._follow_questions(record)
-            return leak if record.proven is None else ""
-        self._last_speaker = record.probe
-        return self._follow_questions(record) or self._late_write(record)
+        leak = self._follow_questions(record, wanted)
+        if isinstance(record, TurnRecord):
+            self._last_speaker = record.probe
+            return leak
+        self._verified = bool(record.proven)
+        # The reply that proves a reset may well name the question that it cancelled.
+        return leak if record.proven is None else ""
 
-    def _follow_questions(self, record: ResetRecord | TurnRecord) -> str:
+    def _follow_questions(self, record: ResetRecord | TurnRecord, wanted: Expectation | UnsetType) -> str:
         tail = (record.reply or "")[-_TAIL_CHARACTERS:]
         spoken = isinstance(record, TurnRecord)
         if "?" not in tail:
@@ -77,21 +74,27 @@ class LeakDetector:
         leak = ""
         for sentence, question in self._open.items():
             is_appended = reply.find(f" {sentence}") > 0 and reply != question.reply
-            if is_appended and question.asker not in (None, speaker) and self._leaked(sentence, sentences, record):
+            if (
+                is_appended
+                and question.asker not in (None, speaker)
+                and self._leaked(sentence, sentences, record.say, wanted)
+            ):
                 assert question.asker
                 leak = f'{as_json(question.text)}, parked by probe "{question.asker[0]}", is appended to the reply'
         for text, sentence in zip(raw, sentences, strict=True):
             if sentence.endswith("?") and sentence not in self._open and not _COURTESY.search(sentence):
-                deliberate = self._seen_plain_reply or _expects(record, sentence)
+                deliberate = self._seen_plain_reply or _expects(wanted, sentence)
                 asked = _Question(speaker if spoken else None, text, words(record.say)[:1], reply, deliberate)
-                _remember(self._open, sentence, asked)
+                self._open[sentence] = asked
+                if len(self._open) > _REMEMBERED:
+                    del self._open[next(iter(self._open))]
         return leak
 
-    def _leaked(self, sentence: str, sentences: list[str], record: ResetRecord | TurnRecord) -> bool:
+    def _leaked(self, sentence: str, sentences: list[str], say: str, wanted: Expectation | UnsetType) -> bool:
         """The more of the earlier reply has come back, and the less this turn asked for it, the surer it is."""
         question = self._open[sentence]
-        expected = _expects(record, sentence)
-        alike = words(record.say)[:1] == question.first_word
+        expected = _expects(wanted, sentence)
+        alike = words(say)[:1] == question.first_word
         if question.reply not in " ".join(sentences):
             # Only the question is shared, as it would be if the stack had rightly asked it again.
             return question.deliberate and not (expected or alike or self._verified)
@@ -100,30 +103,25 @@ class LeakDetector:
             return not (expected or self._verified)
         return not (expected and (alike or self._verified))
 
-    def _late_write(self, turn: TurnRecord) -> str:
-        for store, change in turn.changes.items():
-            for word in words(as_json([row.after for row in change.added])) if store not in self._noisy else ():
-                if word in self._nonces:
-                    return f'a late write of probe "{self._nonces[word]}" landed in {store}'
-        return ""
-
-
-def _remember(memory: dict[str, T], key: str, value: T) -> None:
-    memory[key] = value
-    if len(memory) > _REMEMBERED:
-        del memory[next(iter(memory))]
-
 
 def _comparable(sentence: str) -> str:
     """A clock in a question moves on while it is parked."""
     return _DIGITS.sub("0", fold(sentence))
 
 
-def _expects(record: ResetRecord | TurnRecord, sentence: str) -> bool:
-    """The turn's reply check asks for some of this question's words."""
-    if isinstance(record, ResetRecord):
-        return False
-    wanted = " ".join(check.expected.partition("not (")[0] for check in record.checks if check.name == "reply")
-    parts = [part for quoted in _QUOTED.findall(wanted) for part in quoted.split("|")]
-    stems = [" ".join(words(_comparable(part))) for part in parts]
+def _expects(wanted: Expectation | UnsetType, sentence: str) -> bool:
+    """The check of the reply asks for some of this question's words."""
+    stems = (" ".join(words(_comparable(text))) for text in _asked_for(wanted))
     return any(len(stem) > 2 and stem in " ".join(words(sentence)) for stem in stems)
+
+
+def _asked_for(wanted: Expectation | UnsetType) -> Iterator[str]:
+    if wanted is UNSET:
+        return
+    matcher = as_matcher(wanted, "contains")
+    for texts in (matcher.equals, matcher.exact, matcher.contains, matcher.word):
+        yield from listed(texts or [])
+    # What stands between a regex's own signs.
+    yield from _REGEX_SIGNS.split(matcher.regex or "")
+    for option in matcher.any_ or ():
+        yield from _asked_for(option)

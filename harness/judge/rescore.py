@@ -1,125 +1,130 @@
-"""Judges a recorded run again, against edited expectations, with the runner's own judge."""
+"""Judges a recorded run again, against edited expectations, with the same judge."""
 
-import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
-from typing import Any
-from zoneinfo import ZoneInfo
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from harness.base.text import as_json
-from harness.journal.reading import Conversation, Journal
+from harness.journal.conversations import Conversation, Gatherer
 from harness.journal.records import (
     MASK,
+    BeginRecord,
     EndRecord,
-    ProbeEntry,
     ProbeRecord,
     Record,
     RunRecord,
-    Shape,
+    Step,
     StopRecord,
     TurnRecord,
 )
-from harness.judge.attempt import Judge
-from harness.judge.leaks import LeakDetector
-from harness.probe.definition import Probe
+from harness.judge.attempt import AttemptJudge
+from harness.judge.judge import Judge
+from harness.judge.undoing import can_fill
+from harness.probe.definition import Probe, Turn
 from harness.probe.placeholders import fill_text
 
 
-def rescore(journal: Journal, probes: Mapping[str, Probe], entries: list[ProbeEntry]) -> Iterator[Record]:
-    """The new journal's records. It keeps the date, since the evidence is no newer than it was."""
-    old = journal.run
-    recorded = {entry.id for entry in old.probes}
-    planned = [name for name in old.planned if name in probes]
-    added = [name for name in probes if name not in recorded]
-    yield replace(
-        old,
-        probes=entries,
-        selected=planned + added,
-        id=os.urandom(8).hex(),
-        rescore_of={"journal": journal.path.name, "id": old.rescore_of.get("id", old.id)},
-        rescored=datetime.now(UTC).isoformat(timespec="milliseconds"),
-    )
-    scripts = {entry.id: entry.script for entry in old.probes}
-    leaks = defaultdict[str, LeakDetector](lambda: LeakDetector(old.shape or Shape()))
+def rescore(old: RunRecord, records: Iterable[Record], probes: Mapping[str, Probe]) -> Iterator[Record]:
+    """The records that follow the new journal's header."""
     totals: Counter[str] = Counter()
-    for conversation in journal.conversations:
-        detector = leaks[conversation.result.worker]
-        probe = probes.get(conversation.result.id)
-        if probe and conversation.turns:
-            same_script = scripts.get(probe.id) == probe.script_hash()
-            conversation = _judge_again(conversation, probe, old, detector, same_script=same_script)
-        else:
-            for line in conversation.lines:
-                detector.see(line)
-        detector.see(conversation.result)
-        if probe:
-            totals[conversation.result.status] += 1
-            yield from (*conversation.lines, conversation.result)
-    for name in added:
+    end: EndRecord = StopRecord({}, {}, {}, stopped="the recorded run is incomplete")
+    recorded = {entry.id for entry in old.probes}
+    for name in (name for name in probes if name not in recorded):
         totals["error"] += 1
         yield ProbeRecord(name, "error", "needs a new run: it is not in the journal", "none", {})
-    yield from journal.last_resets
-    end: EndRecord = journal.end or StopRecord({}, {}, {}, stopped="the recorded run is incomplete")
-    yield replace(end, totals=dict(totals))
+    for record in _judged(old, records, probes):
+        if isinstance(record, EndRecord):
+            end = record
+        elif isinstance(record, ProbeRecord):
+            if record.id in probes:
+                totals[record.status] += 1
+                totals["pass"] -= record.revised
+                yield record
+        elif isinstance(record, BeginRecord | Step) and (record.probe is None or record.probe in probes):
+            yield record
+    yield replace(end, totals=dict(+totals))
 
 
-def _judge_again(
-    old: Conversation, probe: Probe, run: RunRecord, detector: LeakDetector, *, same_script: bool
-) -> Conversation:
-    judge = Judge(probe, run.shape or Shape(), _variables(old.result, run))
+def _judged(run: RunRecord, records: Iterable[Record], probes: Mapping[str, Probe]) -> Iterator[Record]:
+    judges = defaultdict[str, Judge](lambda: Judge(run))
+    entries = {entry.id: entry for entry in run.probes}
+    gatherer = Gatherer()
+
+    def again(old: Conversation) -> Iterator[Record]:
+        probe, entry = probes.get(old.verdict.id), entries.get(old.verdict.id)
+        is_unedited = probe is None or (entry is not None and entry.hash == probe.definition_hash())
+        same_script = probe is None or (entry is not None and entry.script == probe.script_hash())
+        probe = probe or Probe(old.verdict.id, [], acts=True)
+        return _replay(old, probe, judges[old.verdict.worker], run, is_unedited=is_unedited, same_script=same_script)
+
+    for record in records:
+        if isinstance(record, EndRecord):
+            yield record
+        elif isinstance(record, Step) and record.probe is None:
+            yield record
+            yield from judges[record.worker].see(record)
+        elif (conversation := gatherer.add(record)) and not conversation.verdict.revised:
+            yield from again(conversation)
+    for conversation in gatherer.cut_off():
+        yield from again(conversation)
+
+
+def _replay(
+    old: Conversation, probe: Probe, judge: Judge, run: RunRecord, *, is_unedited: bool, same_script: bool
+) -> Iterator[Record]:
+    was = old.verdict
+    if not old.steps:
+        yield was
+        return
+    begin = old.begin or BeginRecord(was.id, was.nonce, was.started or run.started, was.attempt, worker=was.worker)
+    judge.see(begin, probe)
+    yield begin
+    attempt = judge.running
+    assert attempt
     obstacle = "" if same_script else "its utterances changed"
-    lines = []
-    heard = 0
-    unsettled = False
-    for line in old.lines:
-        turns = probe.cleanup_turns if line.cleanup else probe.main_turns
-        if isinstance(line, TurnRecord):
-            line = replace(line, checks=[])
-            turn = turns[line.n - 1] if line.n <= len(turns) else None
-            if turn is None or not _says_the_same(turn.say, line.say, judge.variables):
-                obstacle = obstacle or ("" if line.cleanup or judge.troubled else "its utterances changed")
-            elif not obstacle and (line.cleanup or not judge.troubled):
-                if turn.stores is not UNSET and (unsettled or line.unsettled):
-                    obstacle = f"the stores were not left to settle around turn {line.n}"
-                if MASK in as_json(to_builtins([line.reply, line.fields, line.changes])):
-                    obstacle = f"the journal hides a secret in turn {line.n}"
-                judge.hear(turn, line)
-                judge.close_turn(turn, line)
-                heard += not line.cleanup
-                if not line.cleanup and heard == len(turns) and judge.only_known_trouble:
-                    judge.close_probe(old.result.changes)
-            unsettled = line.unsettled
-        leak = detector.see(line)
-        if not line.cleanup:
-            judge.note_leak(leak)
-        lines.append(line)
+    heard, unsettled, verdict = 0, False, None
+    for step in old.steps:
+        turn = None
+        if isinstance(step, TurnRecord):
+            turns = probe.cleanup_turns if step.cleanup else probe.main_turns
+            if attempt.must_stop and not step.cleanup:
+                verdict = verdict or attempt.verdict()
+            elif same_script and turns:
+                turn = turns[step.n - 1]
+                obstacle = obstacle or _obstacle(turn, step, attempt, follows_unsettled=unsettled)
+                heard += not step.cleanup
+            unsettled = step.unsettled
+            # What cannot be checked is still followed, so that its rows and questions are known to be this probe's.
+            turn = turn if turn and can_fill(attempt, turn) else Turn(step.say)
+        seen = replace(step, checks=[]) if isinstance(step, TurnRecord) else step
+        revisions = judge.see(seen, turn)
+        yield step if obstacle and is_unedited else seen
+        yield from revisions
 
-    if not obstacle and heard < len(probe.turns) and not judge.troubled:
-        obstacle = f"turn {heard + 1} was never sent"
-    if old.result.status == "error":
-        judge.note_error(old.result.reason)
-    status, reason, known = judge.result()
-    if obstacle:
-        status, reason, known = "error", f"needs a new run: {obstacle}", False
-    halt = "" if obstacle else judge.halt
-    return Conversation(
-        lines,
-        replace(old.result, status=status, reason=reason, known=known, checks=judge.probe_checks, halt=halt),
-    )
+    if was.status == "error":
+        attempt.note("error", was.cause, was.reason)
+    if heard < len(probe.turns) and not attempt.must_stop:
+        obstacle = obstacle or f"turn {heard + 1} was never sent"
+    verdict = verdict or attempt.verdict()
+    verdict = replace(verdict, left_out=was.left_out, outcome_unknown=was.outcome_unknown, worker=was.worker)
+    if was.cause in ("cut off", "replica") or (is_unedited and (obstacle or not probe.turns)):
+        verdict = was
+    elif obstacle:
+        verdict = replace(was, status="error", reason=f"needs a new run: {obstacle}", cause="stopped", known=False)
+        verdict.turn, verdict.halt, verdict.checks = 0, "", []
+    judge.see(verdict)
+    yield verdict
 
 
-def _variables(result: ProbeRecord, run: RunRecord) -> dict[str, Any]:
-    now = datetime.fromisoformat(result.started or run.started)
-    return {"nonce": result.nonce, "now": now.astimezone(ZoneInfo(run.timezone)) if run.timezone else now}
-
-
-def _says_the_same(template: str, said: str, variables: Mapping[str, Any]) -> bool:
-    """An edited capture changes what a later turn would have said."""
-    try:
-        return fill_text(template, variables) == said
-    except KeyError:
-        return False
+def _obstacle(turn: Turn, record: TurnRecord, attempt: AttemptJudge, *, follows_unsettled: bool) -> str:
+    """Why the journal cannot show how this turn would be judged now, or an empty text."""
+    if MASK in as_json(to_builtins([record.say, record.reply, record.fields, record.changes])):
+        return f"the journal hides a secret in turn {record.n}"
+    if not record.cleanup and not (can_fill(attempt, turn) and fill_text(turn.say, attempt.variables) == record.say):
+        # An edited capture changes what a later turn would have said.
+        return "its utterances changed"
+    if turn.stores is not UNSET and (follows_unsettled or record.unsettled):
+        return f"the stores were not left to settle around turn {record.n}"
+    return ""

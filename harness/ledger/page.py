@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.base.errors import UsageError
-from harness.journal.reading import Conversation, read_journal
-from harness.ledger.history import evidence_of
+from harness.journal.conversations import Conversation
 from harness.ledger.join import Ledger
 from harness.ledger.summary import counted, declared_share
 from harness.ledger.verdicts import VERDICTS
 from harness.reports.builds import describe_build
 from harness.reports.pages import render_page
+from harness.results.run import read_run
 
 # A run's id, a probe and an attempt.
 Key = tuple[str, str, int]
@@ -49,11 +49,11 @@ def _conversations(ledger: Ledger, folder: Path) -> dict[Key, Shown]:
     found = {}
     for name, criteria in wanted.items():
         try:
-            journal = read_journal(folder / name)
+            result = read_run(folder / name)
         except UsageError:
             # Journals are pruned and are not committed. The page says which conversations it lacks.
             continue
-        for conversation in journal.conversations:
-            if (key := (journal.run.id, conversation.result.id, conversation.result.attempt)) in criteria:
-                found[key] = Shown(conversation, name, evidence_of(journal.run), criteria[key])
+        for attempt in result.each_attempt():
+            if (key := (result.header.id, attempt.verdict.id, attempt.verdict.attempt)) in criteria:
+                found[key] = Shown(attempt.conversation, name, result.journal.evidence, criteria[key])
     return found

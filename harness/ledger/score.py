@@ -7,31 +7,48 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.base.errors import UsageError
+from harness.journal.reading import moment
 from harness.journal.records import ProbeEntry
 from harness.ledger.catalog import Catalog
-from harness.ledger.evidence import Evidence
+from harness.ledger.evidence import Gathered
 from harness.ledger.faults import Faults
-from harness.ledger.history import FAILURES, History, Result, differs, moment
 from harness.ledger.spec import Criterion, Spec, vet_links
 from harness.ledger.verdicts import REASONS, Citation, Verdict, scored_before
 from harness.probe.definition import Probe
+from harness.results.history import History, Latest, differs, known_parts
+from harness.results.outcome import Outcome, State
 
 _VERDICT_OF = {reason: verdict for verdict, reasons in REASONS.items() for reason in reasons} | {"pass": "pass"}
-_WORST_FIRST = (*FAILURES, "contaminated", "error", "precondition", "stale", "not-run", "unchecked", "pass")
+_FAILURES = ("check-failed", "flaky")
+# Each result as a verdict's reason, and in words. They quote no reply: verdicts are shared more widely than journals.
+_REASONS: dict[State, tuple[str, str]] = {
+    "fail": ("check-failed", "failed"),
+    "known": ("check-failed", "failed"),
+    "flaky": ("flaky", ""),
+    "contaminated": ("contaminated", "was reached by another probe's state"),
+    "error": ("error", "could not be measured"),
+    "blocked": ("precondition", "was not sent, because a precondition did not hold"),
+    "unreached": ("not-run", "was not reached before the run stopped"),
+    "skipped": ("not-run", "was skipped without --allow-acts"),
+    "unchecked": ("unchecked", "has no checks"),
+    "pass": ("pass", "passed"),
+}
+# Which of a criterion's probes speaks for it.
+_WORST_FIRST = (*_FAILURES, "contaminated", "error", "precondition", "stale", "not-run", "unchecked", "pass")
 
 
-class _Finding(NamedTuple):
+class _Testimony(NamedTuple):
     """What one probe says about one criterion."""
 
     reason: str
     probe: str
     detail: str
-    result: Result | None = None
+    result: Latest | None = None
 
 
 def score(
     spec: Spec,
-    evidence: Evidence,
+    evidence: Gathered,
     out: Path,
     files: Mapping[Path, list[Probe]] | None = None,
     *,
@@ -61,14 +78,14 @@ def score(
     return verdicts
 
 
-def refuse_older(evidence: Evidence, out: Path) -> None:
+def refuse_older(evidence: Gathered, out: Path) -> None:
     """A live verdict in `out` gives way only to its own run or to a newer live one."""
     live = [entry for entry in scored_before(out).values() if entry.evidence == "live"]
     newest = max(evidence.live_runs, default=None)
     for entry in sorted(live, key=lambda entry: entry.date, reverse=True):
         # A newer run of other probes must not bring back an older result of the deciding one.
-        result = evidence.histories["live"].results.get(entry.runs[0].probe) if entry.runs else None
-        given, recorded = result.origin.started if result else newest, moment(entry.date)
+        result = evidence.histories["live"].latest.get(entry.runs[0].probe) if entry.runs else None
+        given, recorded = result.run.journal.started if result else newest, moment(entry.date)
         if recorded not in evidence.live_runs and (given is None or given < recorded):
             journal = os.path.relpath(out.resolve().parent / entry.journal)
             raise UsageError(
@@ -92,7 +109,7 @@ class _Scorer:
     criterion: Criterion
     # Each probe, with the hashes of the definitions that may be today's.
     probes: dict[str, set[str]]
-    evidence: Evidence
+    evidence: Gathered
     folder: Path
     reworded_after: str = ""
 
@@ -114,7 +131,7 @@ class _Scorer:
         verdict.seal = verdict.own_seal()
         return verdict
 
-    def _decide(self, ran: dict[str, list[_Finding]], findings: dict[str, list[_Finding]]) -> Verdict:
+    def _decide(self, ran: dict[str, list[_Testimony]], findings: dict[str, list[_Testimony]]) -> Verdict:
         if not self.probes:
             return Verdict("untested", "none", "no-probe", "no probe names it")
         if not ran:
@@ -123,10 +140,10 @@ class _Scorer:
         kind, found = next(iter(ran.items()))
         reason, detail = found[0].reason, f"{found[0].probe} {found[0].detail}"
         if reason == "pass" and kind == "live":
-            if any(finding.result and finding.result.read_back for finding in found):
+            if any(finding.result and finding.result.outcome.attempts[0].reads_stores for finding in found):
                 return self._entry("pass", None, "", kind, found)
             reason, detail = "no-readback", "its probes passed, and none of them checked the stores"
-        elif kind != "live" and reason in ("pass", *FAILURES):
+        elif kind != "live" and reason in ("pass", *_FAILURES):
             reason, detail = "not-live", f"{detail}, on {kind} evidence"
 
         simulated = ran.get("simulated")
@@ -135,60 +152,76 @@ class _Scorer:
             return self._entry("simulated", None, "", "simulated", simulated)
         return self._entry(_VERDICT_OF[reason], reason, detail, kind, found)
 
-    def _findings(self, history: History) -> list[_Finding]:
+    def _findings(self, history: History) -> list[_Testimony]:
         found = (self._finding(probe, history) for probe in self.probes)
         return sorted(found, key=lambda finding: (_WORST_FIRST.index(finding.reason), finding.probe))
 
-    def _finding(self, probe: str, history: History) -> _Finding:
-        result = history.results.get(probe)
+    def _finding(self, probe: str, history: History) -> _Testimony:
+        result = history.latest.get(probe)
         if result is None:
-            return _Finding("not-run", probe, "was left out of the run")
-        current = self.probes[probe]
+            return _Testimony("not-run", probe, "was left out of the run")
+        current, (reason, detail) = self.probes[probe], _reason(result.outcome)
         # Where it is in doubt which definition is today's, a failure stands and a pass does not.
-        edited = result.entry.hash not in current or (len(current) > 1 and result.finding == "pass")
-        if result.finding == "not-run":
+        edited = result.entry.hash not in current or (len(current) > 1 and reason == "pass")
+        if reason == "not-run":
             stale = ""
-        elif differs(result.origin.build, history.build):
+        elif differs(result.run.build, history.build):
             stale = "last ran on an older build"
         elif edited:
             stale = "was edited after its last run"
-        elif self.reworded_after and result.origin.started <= moment(self.reworded_after):
+        elif self.reworded_after and result.run.journal.started <= moment(self.reworded_after):
             stale = "last ran before the criterion's text changed"
         elif self.criterion.id not in result.entry.criteria:
             stale = "did not name this criterion when it last ran"
         else:
             stale = ""
-        return _Finding("stale" if stale else result.finding, probe, stale or result.detail, result)
+        return _Testimony("stale" if stale else reason, probe, stale or detail, result)
 
-    def _entry(self, verdict: str, reason: str | None, detail: str, kind: str, found: list[_Finding]) -> Verdict:
+    def _entry(self, verdict: str, reason: str | None, detail: str, kind: str, found: list[_Testimony]) -> Verdict:
         results = [finding.result for finding in found if finding.result]
-        origin = results[0].origin
+        run = results[0].run
         runs = [
-            Citation(result.entry.id, result.status, self._located(result), result.origin.id, result.attempt)
+            Citation(
+                result.entry.id, one.verdict.status, self._located(result), result.run.journal.id, one.verdict.attempt
+            )
             for result in results
-            if result.status
+            for one in result.outcome.attempts[:1]
         ]
         return Verdict(
             verdict,
             kind,
             reason,
             detail,
-            target=origin.target,
+            target=run.journal.target,
             journal=self._located(results[0]),
             date=_date(results[0]),
-            build=origin.about or "unknown",
+            build=known_parts(run.about) or "unknown",
             runs=runs,
         )
 
-    def _located(self, result: Result) -> str:
+    def _located(self, result: Latest) -> str:
         """Relative to the verdicts, so that the two can move together."""
-        return os.path.relpath(result.origin.path.resolve(), self.folder)
+        return os.path.relpath(result.run.journal.path.resolve(), self.folder)
 
 
-def _was_run(finding: _Finding) -> bool:
-    return finding.result is not None and finding.result.status not in ("", "skipped")
+def _reason(outcome: Outcome) -> tuple[str, str]:
+    reason, detail = _REASONS[outcome.state]
+    if outcome.only_on_rerun:
+        detail = outcome.reason
+    elif outcome.state == "flaky":
+        detail = f"passed {outcome.passes} of {len(outcome.attempts)} repeats"
+    elif outcome.state == "unreached" and outcome.attempts:
+        detail = f"finished only {len(outcome.attempts)} of {outcome.planned} repeats"
+    elif reason == "check-failed":
+        names = ", ".join(dict.fromkeys(check.name for check in outcome.attempts[0].failed))
+        detail += f": {names}" * bool(names)
+    return reason, detail + " (known)" * (outcome.state == "known")
 
 
-def _date(result: Result) -> str:
+def _was_run(finding: _Testimony) -> bool:
+    return finding.result is not None and any(one.state != "skipped" for one in finding.result.outcome.attempts)
+
+
+def _date(result: Latest) -> str:
     """In UTC and of one width, so that dates compare as text."""
-    return result.origin.started.isoformat(timespec="microseconds")
+    return result.run.journal.started.isoformat(timespec="microseconds")

@@ -3,11 +3,10 @@
 from typing import Literal
 
 from harness.base.text import clip, one_line
-from harness.journal.reading import Journal
-from harness.journal.records import UNMEASURED
-from harness.nightly.nights import Past, is_whole
-from harness.results.compare import Move, compare_probes
-from harness.results.run import CHECKED, NOT_MEASURED, outcomes
+from harness.nightly.nights import Past
+from harness.results.compare import Move, compare_outcomes
+from harness.results.outcome import CHECKED, NOT_MEASURED
+from harness.results.run import RunResult
 
 Condition = Literal["complete", "stack unreachable", "run incomplete"]
 News = dict[str, list[str]]
@@ -16,20 +15,20 @@ News = dict[str, list[str]]
 _LINE_BYTES = 450
 
 
-def condition(journal: Journal) -> Condition:
-    if is_whole(journal):
+def condition(run: RunResult) -> Condition:
+    if run.is_whole:
         return "complete"
-    last = next((c.result for c in reversed(journal.conversations) if c.result.status != "skipped"), None)
-    given_up = journal.complete and last and last.status in UNMEASURED and not last.halt
+    last = next((attempt for attempt in reversed(run.each_attempt()) if attempt.state != "skipped"), None)
+    given_up = run.is_closed and last and last.state in NOT_MEASURED and not last.verdict.halt
     return "stack unreachable" if given_up else "run incomplete"
 
 
-def moves(past: Past, tonight: Journal) -> list[Move]:
-    measured = {outcome.id: outcome.attempts for outcome in outcomes(tonight) if outcome.state in CHECKED}
-    return compare_probes({probe: old for probe, old in past.measured.items() if probe in measured}, measured)
+def moves(past: Past, tonight: RunResult) -> list[Move]:
+    measured = [outcome for outcome in tonight.outcomes() if outcome.state in CHECKED]
+    return compare_outcomes((past.measured[now.id] for now in measured if now.id in past.measured), measured)
 
 
-def news(past: Past, tonight: Journal, moved: list[Move]) -> News:
+def news(past: Past, tonight: RunResult, moved: list[Move]) -> News:
     """Each heading with the ids under it. Empty when tonight went as the owner already knows."""
     found: News = {}
     now, before = condition(tonight), condition(past.last_night) if past.last_night else "complete"
@@ -45,16 +44,17 @@ def news(past: Past, tonight: Journal, moved: list[Move]) -> News:
     if now == "complete":
         found |= _coverage(past.last_whole, tonight)
     # Harm is news every time.
-    if harmful := [talk.result.id for talk in tonight.conversations if talk.result.halt]:
+    harmful = [attempt.verdict.id for attempt in tonight.each_attempt() if attempt.verdict.halt]
+    if harmful or (tonight.end and tonight.end.harm):
         found = {"stopped for harm": harmful} | found
     return found
 
 
-def _coverage(earlier: Journal | None, tonight: Journal) -> News:
+def _coverage(earlier: RunResult | None, tonight: RunResult) -> News:
     """Single probes that have dropped out of the measurement, or come back into it."""
-    then = {outcome.id: outcome.state for outcome in outcomes(earlier)} if earlier else {}
+    then = {outcome.id: outcome.state for outcome in earlier.outcomes()} if earlier else {}
     found: News = {}
-    for outcome in outcomes(tonight):
+    for outcome in tonight.outcomes():
         before, now = then.get(outcome.id), outcome.state
         if (now in NOT_MEASURED and before not in NOT_MEASURED) or (now not in CHECKED and before in CHECKED):
             found.setdefault("could not be measured", []).append(outcome.id)
@@ -63,7 +63,7 @@ def _coverage(earlier: Journal | None, tonight: Journal) -> News:
     return found
 
 
-def headline(target: str, found: News) -> str:
+def title(target: str, found: News) -> str:
     return f"{target}: " + ", ".join(f"{len(ids)} {heading}" if ids else heading for heading, ids in found.items())
 
 

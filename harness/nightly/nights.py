@@ -1,13 +1,15 @@
 """One target's folder of nightly journals."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from harness.base.errors import UsageError
-from harness.journal.reading import Conversation, Journal, read_journal
-from harness.results.run import CHECKED, outcomes
+from harness.journal.reading import Journal
+from harness.results.history import in_order
+from harness.results.outcome import CHECKED, Outcome
+from harness.results.run import RunResult, read_run
 
 STEM = "night"
 _CLOCK_SLACK = timedelta(minutes=5)
@@ -17,60 +19,63 @@ _CLOCK_SLACK = timedelta(minutes=5)
 class Past:
     """What tonight is compared with."""
 
-    last_night: Journal | None = None
+    last_night: RunResult | None = None
     # The last that ran to its end.
-    last_whole: Journal | None = None
-    # Each probe's attempts on the last night that measured it.
-    measured: dict[str, list[Conversation]] = field(default_factory=dict)
+    last_whole: RunResult | None = None
+    # Each probe on the last night that measured it.
+    measured: dict[str, Outcome] = field(default_factory=dict)
     sources: set[Path] = field(default_factory=set)
 
 
 class Nights:
+    """One spoilt journal must not stop every later night, so it is noted and passed over."""
+
     def __init__(self, folder: Path, target: str) -> None:
         self.folder = folder
-        self.readable: list[Path] = []
         self.unreadable: dict[Path, str] = {}
         self._target = target
 
-    def newest_first(self) -> Iterator[Journal]:
-        """One spoilt journal must not stop every later night, so it is noted and passed over."""
-        self.readable = []
-        for path in sorted(self.folder.glob(f"{STEM}-*.jsonl"), reverse=True):
+    def journals(self) -> list[Journal]:
+        """Oldest first."""
+        found = []
+        for path in set(self.folder.glob(f"{STEM}-*.jsonl")) - self.unreadable.keys():
             try:
-                journal = read_journal(path)
+                journal = Journal(path)
                 if journal.started > datetime.now(UTC) + _CLOCK_SLACK:
                     raise UsageError(f"{path}: is dated in the future, and would hide every night until then.")
+                found += [journal] * ((journal.target, journal.kind) == (self._target, "probes"))
             except UsageError as error:
                 self.unreadable[path] = str(error)
-                continue
-            if journal.run.target == self._target and journal.run.kind == "probes":
-                self.readable.append(path)
-                yield journal
+        return in_order(found)
+
+    def read(self, journals: Iterable[Journal]) -> Iterator[RunResult]:
+        for journal in journals:
+            try:
+                yield read_run(journal)
+            except UsageError as error:
+                self.unreadable[journal.path] = str(error)
 
     def past(self, probes: Collection[str], *, without: Collection[str]) -> Past:
         past = Past()
-        for journal in self.newest_first():
-            if journal.path.name in without:
-                continue
-            past.last_night = past.last_night or journal
-            past.last_whole = past.last_whole or (journal if is_whole(journal) else None)
-            for outcome in outcomes(journal):
+        for run in self.read(night for night in reversed(self.journals()) if night.path.name not in without):
+            past.last_night = past.last_night or run
+            past.last_whole = past.last_whole or (run if run.is_whole else None)
+            for outcome in run.outcomes():
                 if outcome.state in CHECKED and outcome.id in probes and outcome.id not in past.measured:
-                    past.measured[outcome.id] = outcome.attempts
-                    past.sources.add(journal.path)
+                    past.measured[outcome.id] = outcome
+                    past.sources.add(run.journal.path)
             if past.last_whole and len(past.measured) == len(probes):
                 break
         return past
 
     def prune(self, days: int, probes: Collection[str]) -> list[Path]:
-        """Deletes older nights, except one that holds a probe's last measurement."""
+        """Deletes older nights, except one that holds a probe's last measurement.
+
+        The newest `days` nights always stay, so that one night with a wrong clock cannot empty the folder.
+        """
         needed = self.past(probes, without=()).sources
         cutoff = datetime.now(UTC) - timedelta(days=days)
-        old = [night.path for night in self.newest_first() if night.started < cutoff and night.path not in needed]
+        old = [night.path for night in self.journals()[:-days] if night.started < cutoff and night.path not in needed]
         for path in old:
             path.unlink()
         return old
-
-
-def is_whole(journal: Journal) -> bool:
-    return journal.end is not None and journal.end.is_whole

@@ -36,6 +36,13 @@ Stores = Annotated[
 ]
 
 
+def expected_counts(expected: StoreExpectation) -> tuple[int, int, int]:
+    """The rows that must be added, removed and changed, at the least."""
+    if isinstance(expected, Rows):
+        return expected.counts
+    return (0, 0, 0) if expected == "any" else (max(expected, 0), max(-expected, 0), 0)
+
+
 class Capture(Definition):
     """Keeps a regex's first group from the reply, or a field, for later turns."""
 
@@ -54,6 +61,7 @@ class Turn(Definition):
     capture: Annotated[dict[str, Capture] | None, Meta(description="Values to keep, each as {{name}}.")] = None
     wait: Annotated[Seconds, Meta(description="Seconds between the reply and the readback.")] = 0
     known: Annotated[dict[str, Name], Meta(description="Check name to why it is known to fail.")] | None = None
+    always: Annotated[bool, Meta(description="A cleanup turn for state that no store shows: never left out.")] = False
     note: Annotated[Any, Meta(description="For people; never checked.")] = None
 
 
@@ -82,6 +90,10 @@ class Probe(Definition):
     @property
     def cleanup_turns(self) -> list[Turn]:
         return cast("list[Turn]", self.cleanup)
+
+    def store_expectations(self) -> list[dict[str, StoreExpectation]]:
+        """Each `stores` key, of its turns and of its own."""
+        return [stores for stores in (*(turn.stores for turn in self.main_turns), self.stores) if stores is not UNSET]
 
     def definition_hash(self) -> str:
         """Covers what is sent and checked. Titles, tags, criteria and notes can change freely."""

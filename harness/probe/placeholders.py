@@ -21,6 +21,7 @@ _SHIFT = re.compile(r"([+-]\d+)([smhdw])")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _CONSONANTS = "бвгдзклмнпрстф"
 _SYLLABLES = [consonant + vowel for consonant in _CONSONANTS for vowel in "аиоуэ"]
+NONCE_LENGTH = 11
 # Seeded by the system, so that a test which calls random.seed() cannot repeat yesterday's nonce.
 _random = random.Random()
 

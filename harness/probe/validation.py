@@ -44,6 +44,8 @@ def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
                 raise _Refusal("requires", unknown("check", name, shape.checks))
         for number, turn in enumerate(probe.main_turns, 1):
             place = f"{named}, turn {number}"
+            if turn.always:
+                raise ValueError('"always" is for a cleanup turn.')
             vet_turn(turn, shape, variables, acts=probe.acts)
         place = named
         if probe.stores is not UNSET:

@@ -7,8 +7,9 @@ from typing import Any
 import pytest
 
 from harness.base.documents import convert
-from harness.base.errors import CallError, UsageError
+from harness.base.errors import UsageError
 from harness.base.text import one_line, unknown
+from harness.journal.changes import counted
 from harness.journal.records import Change, Changes
 from harness.probe.definition import Turn
 from harness.probe.validation import BUILT_IN, vet_turn
@@ -53,26 +54,30 @@ class Assistant:
         """Sends the text as it is. `checks` are a turn's keys in a probe file, such as `reply` and `stores`."""
         __tracebackhide__ = True
         turn = self._turn(text, checks)
-        self._stop_if_troubled()
-        record = self._attempt.say(turn)
-        self._stop_if_troubled()
-        return Reply(record.reply or "", record.fields, record.ms or 0, self._every_store(record.changes))
+        self._stop_at_trouble()
+        self._attempt.probe.turns.append(turn)
+        self._attempt.plan_again()
+        self._run.progress.has_spoken = True
+        with self._run.progress.assertions.answering():
+            record = self._attempt.say(turn)
+        self._stop_at_trouble()
+        return Reply(record.reply or "", record.fields, record.ms or 0, self._every_store(counted(record.changes)))
 
     def changes(self) -> Changes:
         """The stores that have moved since the reset, read now."""
         __tracebackhide__ = True
-        try:
-            self._attempt.look_again()
-        except CallError as error:
-            self._attempt.judge.note_error(str(error))
-        changes = self._attempt.changes()
-        self._attempt.judge.close_probe(changes)
-        self._stop_if_troubled()
-        return self._every_store(changes)
+        if self._run.progress.has_spoken:
+            with self._run.progress.assertions.answering():
+                self._attempt.read()
+        self._stop_at_trouble()
+        return self._every_store(self._attempt.judge.changes)
 
-    def cleanup(self, text: str) -> None:
-        """Says this after the test and a reset, whatever happens."""
-        self._attempt.probe.cleanup.append(self._turn(text, {}))
+    def cleanup(self, text: str, *, always: bool = False) -> None:
+        """Says this after the test and a reset, if there is something to undo, or `always`."""
+        turn = self._turn(text, {"always": always})
+        turn.say = turn.say.replace(self.nonce, "{{nonce}}")
+        self._attempt.probe.cleanup.append(turn)
+        self._attempt.plan_again()
 
     def _every_store(self, changes: Changes) -> Changes:
         return _Moved(changes, self._run.shape.stores)
@@ -85,24 +90,29 @@ class Assistant:
             raise UsageError(f"say(): {error}") from None
         return turn
 
-    def _stop_if_troubled(self) -> None:
+    def _stop_at_trouble(self) -> None:
         __tracebackhide__ = True
-        if self._attempt.judge.troubled:
-            status, reason, known = self._attempt.judge.result()
-            (pytest.xfail if known else pytest.fail)(one_line(self._run.hide(f"{status.upper()} {reason}")))
+        if self._attempt.judge.must_stop:
+            verdict = self._attempt.judge.verdict()
+            end = pytest.xfail if verdict.known else pytest.fail
+            end(one_line(self._run.hide(f"{verdict.status.upper()} {verdict.reason}")))
 
 
 def converse(run: LiveRun, item: pytest.Item) -> Iterator[Assistant]:
     if item.config.getoption("setuponly", False):
         pytest.skip("--setup-only sends nothing")
-    entered = told = False
-    with run.attempt(run.probe_of(item), item.session, test=item) as attempt:
-        if attempt and not attempt.judge.troubled:
-            entered = True
-            yield Assistant(attempt, run)
-            told = attempt.judge.troubled and any(not phase.report.passed for phase in run.phases)
+    entered, told, progress = False, False, run.progress
+    with run.attempt(run.probe_of(item), item.session) as attempt:
+        if attempt and not attempt.judge.must_stop:
+            entered, attempt.amend = True, progress.amend
+            progress.assertions.start()
+            try:
+                yield Assistant(attempt, run)
+            finally:
+                progress.assertions.stop()
+            told = progress.trouble is not None and attempt.judge.must_stop
     if not entered:
         stop_unless_measured(run.last)
     # The cleanup went wrong, or the test caught the exception that should have ended it.
-    if run.last.result.status not in ("pass", "unchecked") and not told:
+    if attempt and attempt.judge.must_stop and not told:
         fail_with(run.last)

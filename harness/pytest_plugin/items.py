@@ -9,7 +9,7 @@ import pytest
 
 from harness.base.errors import UsageError
 from harness.base.text import one_line
-from harness.journal.reading import Conversation
+from harness.journal.conversations import Conversation
 from harness.journal.records import UNMEASURED
 from harness.probe.definition import Probe, read_probes
 from harness.pytest_plugin import LIVE_RUN, NO_TARGET
@@ -57,12 +57,12 @@ class ProbeItem(pytest.Item):
             with self._run.attempt(self.probe, self.session) as attempt:
                 if attempt:
                     attempt.play()
-            self._failed = self._run.last if self._run.last.result.status == "fail" else None
+            self._failed = self._run.last if self._run.last.verdict.status == "fail" else None
             stop_unless_measured(self._run.last)
 
     def runtest(self) -> None:
-        if self._failed and self._failed.result.known:
-            pytest.xfail(one_line(self._failed.result.reason))
+        if self._failed and self._failed.verdict.known:
+            pytest.xfail(one_line(self._failed.verdict.reason))
         if self._failed:
             fail_with(self._failed)
 
@@ -71,16 +71,16 @@ class ProbeItem(pytest.Item):
 
 
 def stop_unless_measured(conversation: Conversation) -> None:
-    result = conversation.result
-    if result.status in UNMEASURED:
+    verdict = conversation.verdict
+    if verdict.status in UNMEASURED:
         fail_with(conversation)
-    if result.status in ("skipped", "unchecked"):
-        pytest.skip(one_line(f"{result.status}: {result.reason}"))
+    if verdict.status in ("skipped", "unchecked"):
+        pytest.skip(one_line(f"{verdict.status}: {verdict.reason}"))
 
 
 def fail_with(conversation: Conversation) -> None:
-    result = conversation.result
-    pytest.fail(f"{label(result)} {one_line(result.reason)}\n\n{transcript_text(conversation)}", pytrace=False)
+    verdict = conversation.verdict
+    pytest.fail(f"{label(verdict)} {one_line(verdict.reason)}\n\n{transcript_text(conversation)}", pytrace=False)
 
 
 def _marker_name(tag: str) -> str:

@@ -2,17 +2,14 @@
 
 import io
 from collections.abc import Generator
-from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
 from harness.base.console import Console
-from harness.base.errors import Exit
-from harness.base.files import refuse_existing
-from harness.journal.reading import JournalWriter
+from harness.base.errors import Exit, HarnessError
 from harness.journal.records import EndRecord, Record
+from harness.journal.writing import JournalWriter, new_name
 from harness.reports.terminal import TerminalReport
 from harness.target.opening import SANDBOX_NOTICE
 
@@ -20,41 +17,40 @@ from harness.target.opening import SANDBOX_NOTICE
 class JournalKeeper:
     def __init__(self, config: pytest.Config, *, on_sandbox: bool) -> None:
         given = config.getoption("probe_out")
-        self._folder = config.invocation_params.dir
-        self._out: Path | None = self._folder / given if given else None
-        if self._out:
-            refuse_existing(self._out)
+        folder = config.invocation_params.dir
+        self._journal = JournalWriter(folder / given if given else new_name(folder / "out", "pytest"))
         self._on_sandbox = on_sandbox
-        self._journal: JournalWriter | None = None
         self._summary = io.StringIO()
         self._report = TerminalReport(Console(self._summary), summary_only=True)
-        self._resources = ExitStack()
+        self._failure = ""
 
     def write(self, record: Record) -> None:
-        if self._journal is None:
-            journal = JournalWriter(self._out) if self._out else JournalWriter.new_in(self._folder / "out", "pytest")
-            self._journal = self._resources.enter_context(journal)
         if isinstance(record, EndRecord):
             # Tests and other workers have had their say since the runner counted.
-            record = replace(record, totals=self._report.tally.totals)
-        self._report(record)
-        self._journal.write(record)
+            record = replace(record, totals=self._report.result.totals())
+        try:
+            self._journal.write(record)
+        except HarnessError as error:
+            self._failure = str(error)
+            raise
+        finally:
+            self._report(record)
 
     def pytest_report_header(self) -> list[str]:
         return [SANDBOX_NOTICE] * self._on_sandbox
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
-        with self._resources:
+        with self._journal:
             yield
-        verdict = self._report.tally.exit_code(complete=self._report.complete)
-        # To pytest a run of nothing but skips is green.
-        if self._journal and session.exitstatus == pytest.ExitCode.OK and verdict != Exit.OK:
+        # To pytest a run of nothing but skips is green, and so is a pass that was revised.
+        is_bad = self._failure or (self._journal.is_begun and self._report.result.exit_code() != Exit.OK)
+        if is_bad and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._journal:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self._journal.is_begun or self._failure:
             terminalreporter.section("probes")
-            lines = [*self._summary.getvalue().splitlines(), f"Journal: {self._journal.path}"]
+            lines = [*self._summary.getvalue().splitlines(), self._failure or f"Journal: {self._journal.path}"]
             for line in filter(None, lines + self.pytest_report_header()):
                 terminalreporter.line(line)

@@ -1,45 +1,62 @@
-"""What the journal says of a test written in Python, once pytest has run it and torn it down."""
+"""What the journal says of a test written in Python, from how pytest says that it went."""
 
-import inspect
-from dataclasses import dataclass
+import traceback
+from dataclasses import dataclass, field
 
 import pytest
 from msgspec.structs import replace
 
 from harness.base.text import clip
 from harness.journal.records import Check, ProbeRecord, Status
+from harness.pytest_plugin.assertions import AssertionWatch
 
 
 @dataclass(slots=True)
-class Phase:
-    report: pytest.TestReport
-    error: BaseException | None
+class Progress:
+    """Of one try at one test."""
+
+    # Its first report that is no pass, and the exception behind that.
+    trouble: pytest.TestReport | None = None
+    error: BaseException | None = None
+    has_returned: bool = False
+    has_spoken: bool = False
+    assertions: AssertionWatch = field(default_factory=AssertionWatch)
+
+    def see(self, report: pytest.TestReport, error: BaseException | None) -> None:
+        if self.trouble is None and not report.passed:
+            self.trouble, self.error = report, error
+
+    def amend(self, verdict: ProbeRecord) -> ProbeRecord:
+        """`verdict` is what the judge saw. Trouble that it found stands; otherwise the test has the last word."""
+        if verdict.status not in ("pass", "unchecked"):
+            return verdict
+        checks = [check for check in verdict.checks if check.name != "test"]
+        if self.trouble is None:
+            if not self.has_returned:
+                return replace(verdict, status="error", reason="the test did not run to its end", cause="stopped")
+            if not self.assertions.has_seen:
+                return verdict
+            return replace(verdict, status="pass", reason="", checks=[*checks, _own_check(ok=True)])
+
+        said = clip(f"{type(self.error).__name__}: {self.error}" if self.error else self.trouble.longreprtext, 2000)
+        known = (self.trouble.wasxfail or "xfail") if hasattr(self.trouble, "wasxfail") else ""
+        if self.has_spoken and _is_a_failed_check(self.error):
+            checks.append(_own_check(ok=False, message=said, known=known))
+            return replace(
+                verdict, status="fail", reason=f"test: {said}", cause="check", checks=checks, known=bool(known)
+            )
+        # A slip in the test itself says nothing about the assistant.
+        status: Status = "skipped" if self.trouble.skipped and not known else "error"
+        return replace(verdict, status=status, reason=said, cause="stopped")
 
 
-def settled(result: ProbeRecord, item: pytest.Item, phases: list[Phase], *, spoke: bool) -> ProbeRecord:
-    """`result` is what the runner saw. Trouble that it found stands; otherwise the test has the last word."""
-    if result.status not in ("pass", "unchecked"):
-        return result
-    bad = next((phase for phase in phases if not phase.report.passed), None)
-    if bad is None and len(phases) == len(("setup", "call", "teardown")):
-        if not (spoke and "assert" in source_of(item)):
-            return result
-        return replace(result, status="pass", reason="", checks=[*result.checks, _own_check(ok=True)])
-    if bad is None:
-        return replace(result, status="error", reason="the test did not run to its end")
-
-    said = clip(f"{type(bad.error).__name__}: {bad.error}" if bad.error else bad.report.longreprtext, 2000)
-    known = (bad.report.wasxfail or "xfail") if hasattr(bad.report, "wasxfail") else ""
-    if isinstance(bad.error, AssertionError | pytest.fail.Exception) and spoke:
-        checks = [*result.checks, _own_check(ok=False, message=said, known=known)]
-        return replace(result, status="fail", reason=f"test: {said}", checks=checks, known=bool(known))
-    # A slip in the test itself says nothing about the assistant.
-    status: Status = "skipped" if bad.report.skipped and not known else "error"
-    return replace(result, status=status, reason=said)
-
-
-def source_of(item: pytest.Item) -> str:
-    return inspect.getsource(item.function) if isinstance(item, pytest.Function) else ""
+def _is_a_failed_check(error: BaseException | None) -> bool:
+    if not isinstance(error, AssertionError | pytest.fail.Exception):
+        return False
+    # pytest-timeout ends a test with pytest.fail() too.
+    return all(
+        frame.f_globals.get("__name__") != "pytest_timeout" for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
 
 
 def _own_check(*, ok: bool, message: str = "", known: str = "") -> Check:

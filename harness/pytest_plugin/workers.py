@@ -15,8 +15,9 @@ import pytest
 from msgspec.structs import replace
 
 from harness.base.errors import HarnessError
-from harness.journal.reading import decode, encode
+from harness.journal.reading import decode
 from harness.journal.records import MEASURED, EndRecord, ProbeRecord, Record, RunRecord, StopRecord
+from harness.journal.writing import encode
 from harness.runner.recorder import Listener
 from harness.runner.signals import is_stopping, stop_on_signals
 from harness.target.lock import address, conversation_lock, needs_lock
@@ -143,12 +144,12 @@ class Controller:
                 self._greet(worker, record)
             elif isinstance(record, EndRecord):
                 self._ends[worker] = record
-            elif isinstance(record, ProbeRecord):
-                if worker in self._strangers and record.status in MEASURED:
-                    record = replace(record, status="error", reason=self._stranger(worker), known=False)
-                self._write(replace(record, worker=self._conversation_of(worker)))
             else:
-                self._write(record)
+                if worker in self._strangers and isinstance(record, ProbeRecord) and record.status in MEASURED:
+                    record = replace(
+                        record, status="error", reason=self._stranger(worker), cause="replica", known=False
+                    )
+                self._write(replace(record, worker=self._conversation_of(worker)))
             self._arrival.notify()
 
     def _write(self, record: Record) -> None:
@@ -179,15 +180,17 @@ class Controller:
         """Counts add up over replicas. Of the workers on one, the first to speak and the last to end count."""
         spoke = [worker for worker in self._speakers if worker in self._ends]
         firsts = {self._conversation_of(worker): self._ends[worker].before for worker in reversed(spoke)}
-        lasts = {self._conversation_of(worker): end.after for worker, end in self._ends.items()}
+        lasts = {self._conversation_of(worker): end for worker, end in self._ends.items()}.values()
         ends = list(self._ends.values())
         is_whole = len(spoke) == len(self._speakers) and not any(isinstance(end, StopRecord) for end in ends)
         return (EndRecord if is_whole else StopRecord)(
             {},
             _added_up(list(firsts.values())),
-            _added_up(list(lasts.values())),
-            [left for end in ends for left in end.left_behind],
+            _added_up([end.after for end in lasts]),
+            [left for end in lasts for left in end.left_behind],
+            [new for end in lasts for new in end.appeared],
             next((end.stopped for end in ends if end.stopped), "" if is_whole else "a worker died"),
+            any(end.harm for end in ends),
             round(monotonic() - self._started, 3),
         )
 

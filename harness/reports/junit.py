@@ -8,9 +8,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.base.files import MARK_COMMENT
 from harness.base.text import as_text, one_line, printable
-from harness.journal.reading import Journal
-from harness.reports.wording import conditions
-from harness.results.run import FAILING, NOT_MEASURED, Outcome, notices, outcomes
+from harness.reports.transcript import story
+from harness.results.notices import conditions, notices
+from harness.results.outcome import FAILING, NOT_MEASURED, Outcome
+from harness.results.run import RunResult
 
 _COUNTERS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
@@ -21,8 +22,8 @@ class Suite(NamedTuple):
     xml: str
 
 
-def junit_suite(journal: Journal) -> Suite:
-    run = journal.run
+def junit_suite(result: RunResult) -> Suite:
+    journal, run = result.journal, result.header
     # Many viewers show nothing but names, so the evidence is part of them.
     name = f"{run.target} ({run.evidence} evidence)"
     suite = Element("testsuite", name=one_line(name), timestamp=f"{journal.started:%Y-%m-%dT%H:%M:%S}")
@@ -31,19 +32,19 @@ def junit_suite(journal: Journal) -> Suite:
     facts |= {"conditions": ", ".join(conditions(run))} | {f"about.{key}": value for key, value in run.about.items()}
     for key, value in facts.items():
         SubElement(properties, "property", name=one_line(key), value=one_line(as_text(value)))
-    for outcome in outcomes(journal):
+    for outcome in result.outcomes():
         case = _case(suite, outcome.id, sum(outcome.latencies_ms) / 1000)
         if outcome.state != "pass":
             message = f"{outcome.description}: {outcome.reason}"
-            _mark(case, _tag(outcome), outcome.state, message, outcome.story)
-    for notice in notices(journal):
+            _mark(case, _tag(outcome), outcome.state, message, story(outcome))
+    for notice in notices(result):
         tag = "error" if notice.incomplete else "skipped"
         message = f"{notice.title}: {'; '.join(notice.items)}"
         _mark(_case(suite, f"(run) {notice.title}", 0), tag, "run", message, "\n".join(notice.items))
     counts = Counter({"tests": len(suite.findall("testcase"))})
     counts.update({counter: len(suite.findall(f"testcase/{tag}")) for tag, counter in _COUNTERS.items()})
     suite.attrib |= {counter: str(count) for counter, count in counts.items()}
-    suite.set("time", f"{journal.end.seconds if journal.end else 0:.3f}")
+    suite.set("time", f"{result.end.seconds if result.end else 0:.3f}")
     indent(suite)
     return Suite(journal.started, counts, tostring(suite, encoding="unicode"))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.results.history import Result, Run
+from harness.results.history import Digest, Latest
 
 _STRIPS_SHOWN = 15
 _DOTS_SHOWN = 100
@@ -31,7 +31,7 @@ class Strips(NamedTuple):
     """The slowest probes, with a dot for each reply."""
 
     axis: Axis
-    rows: list[tuple[Result, list[float]]]
+    rows: list[tuple[Latest, list[float]]]
 
 
 class Trend(NamedTuple):
@@ -42,14 +42,14 @@ class Trend(NamedTuple):
     tail: str
 
 
-def strips(results: Sequence[Result]) -> Strips | None:
+def strips(results: Sequence[Latest]) -> Strips | None:
     rows = [(result, ms) for result in results if (ms := sorted(result.outcome.latencies_ms, reverse=True))]
     rows.sort(key=lambda row: row[1][0], reverse=True)
     shown = [(result, ms[:: math.ceil(len(ms) / _DOTS_SHOWN)]) for result, ms in rows[:_STRIPS_SHOWN]]
     return Strips(Axis.up_to(rows[0][1][0]), shown) if rows else None
 
 
-def trend(runs: Sequence[Run]) -> Trend | None:
+def trend(runs: Sequence[Digest]) -> Trend | None:
     tails = [run.latency_ms[1] for run in runs if run.latency_ms]
     if len(tails) < 2:
         return None

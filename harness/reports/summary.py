@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from harness.base.files import MARK_COMMENT
 from harness.base.text import as_text, clip
 from harness.reports.markdown import code_block, escape, table
+from harness.reports.overview import Overview
 from harness.reports.pages import EVIDENCE_MEANINGS, milliseconds
-from harness.results.history import Overview, Result, Run
+from harness.reports.transcript import story
+from harness.results.history import Digest, Latest
 
 _STORIES_SHOWN = 100
 
@@ -16,23 +18,23 @@ def markdown_report(overview: Overview) -> str:
 
 
 def _blocks(overview: Overview) -> Iterator[str]:
-    yield f"# {overview.verdict.words}: {overview.verdict.totals}\n{MARK_COMMENT}"
+    yield f"# {overview.headline.words}: {overview.headline.totals}\n{MARK_COMMENT}"
     level = overview.evidence
     yield f"> **{level.upper()} EVIDENCE** from {escape(overview.targets)}. {EVIDENCE_MEANINGS[level]}"
     for run in overview.current:
         yield from _run(run)
     several = len(overview.current) > 1
-    troubled = [result for result in overview.results if result.outcome.state != "pass"]
-    if troubled:
+    not_passed = [result for result in overview.results if result.outcome.state != "pass"]
+    if not_passed:
         yield "## Did not pass"
-    for result in troubled[:_STORIES_SHOWN]:
+    for result in not_passed[:_STORIES_SHOWN]:
         source = f" ({_source(result.run)})" * several
         yield f"### {escape(f'{result.outcome.description.upper()} {result.outcome.id}{source}')}"
         if result.entry.title:
             yield escape(result.entry.title)
-        yield code_block(result.outcome.story)
-    if len(troubled) > _STORIES_SHOWN:
-        yield f"The other {len(troubled) - _STORIES_SHOWN} are in the table below."
+        yield code_block(story(result.outcome))
+    if len(not_passed) > _STORIES_SHOWN:
+        yield f"The other {len(not_passed) - _STORIES_SHOWN} are in the table below."
     if overview.results:
         yield "## Probes"
         rows = [["Probe", "Status", "Slowest reply", "Run"], *map(_probe_row, overview.results)]
@@ -42,8 +44,8 @@ def _blocks(overview: Overview) -> Iterator[str]:
         yield table([["Run", "Result", "Totals", "Did not pass"], *map(_run_row, overview.runs)], "<<<<")
 
 
-def _run(run: Run) -> Iterator[str]:
-    facts = [_source(run), run.name, *run.conditions]
+def _run(run: Digest) -> Iterator[str]:
+    facts = [_source(run), run.journal.path.name, *run.conditions]
     facts += [f"p{percent} {milliseconds(ms)}" for percent, ms in zip((50, 95), run.latency_ms, strict=False)]
     facts += [f"{key} {clip(as_text(value), 200)}" for key, value in run.about.items()]
     yield escape(" · ".join(facts))
@@ -52,15 +54,15 @@ def _run(run: Run) -> Iterator[str]:
         yield "\n".join(f"- {escape(item)}" for item in notice.items)
 
 
-def _source(run: Run) -> str:
-    return f"{run.target}, {run.evidence}, {run.when}"
+def _source(run: Digest) -> str:
+    return f"{run.journal.target}, {run.journal.evidence}, {run.when}"
 
 
-def _probe_row(result: Result) -> list[str]:
+def _probe_row(result: Latest) -> list[str]:
     latencies = result.outcome.latencies_ms
     slowest = milliseconds(max(latencies)) if latencies else ""
     return [result.outcome.id, result.outcome.description, slowest, _source(result.run)]
 
 
-def _run_row(run: Run) -> list[str]:
-    return [_source(run), run.verdict.words, run.verdict.totals, clip(", ".join(run.troubles), 200)]
+def _run_row(run: Digest) -> list[str]:
+    return [_source(run), run.headline.words, run.headline.totals, clip(", ".join(run.not_passed), 200)]

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from harness.base.console import Style
 from harness.base.text import as_json, clip, one_line, printable
-from harness.journal.changes import describe_changes
-from harness.journal.reading import Conversation
-from harness.journal.records import Changes, Check, ProbeRecord, ResetRecord, Status, TurnRecord
+from harness.journal.changes import counted, describe_changes
+from harness.journal.conversations import Conversation
+from harness.journal.records import Changes, Check, ProbeRecord, RemoveRecord, ResetRecord, Status, TurnRecord
+from harness.results.outcome import Outcome
 
 STATUS_STYLES: dict[Status, Style] = {
     "pass": "green",
@@ -27,32 +28,44 @@ def label(result: ProbeRecord) -> str:
 
 def transcript(conversation: Conversation) -> Iterator[tuple[str, Style]]:
     """Lines that are safe to print, each with its style."""
-    result = conversation.result
-    told = False
-    for line in conversation.lines:
-        if isinstance(line, ResetRecord):
-            if not (line.error or line.proven is False or (result.status == "contaminated" and not line.cleanup)):
-                continue
-        elif line.cleanup and not (line.error or result.reason.startswith("cleanup")):
+    verdict = conversation.verdict
+    for step in conversation.steps:
+        if isinstance(step, ResetRecord):
+            is_shown = step.proven is False or (verdict.status == "contaminated" and not step.cleanup)
+        else:
+            is_shown = (verdict.cleanup or not step.cleanup) and (isinstance(step, TurnRecord) or bool(step.changes))
+        if not (is_shown or step.error):
             continue
-        yield f"> {shown(line.say)}{'  (cleanup)' * line.cleanup}", "plain"
-        if line.reply is not None:
-            yield f"< {shown(line.reply) or '(nothing)'}", "cyan"
-        checks = line.checks if isinstance(line, TurnRecord) else []
-        if line.changes:
-            yield from changed_rows(line.changes, checks, everything=bool(result.halt))
+        if isinstance(step, ResetRecord | TurnRecord):
+            yield f"> {shown(step.say)}{'  (cleanup)' * step.cleanup}", "plain"
+            if step.reply is not None:
+                yield f"< {shown(step.reply) or '(nothing)'}", "cyan"
+        elif isinstance(step, RemoveRecord):
+            yield shown(f"(remove row {step.key} of {step.store})"), "plain"
+        checks = step.checks if isinstance(step, TurnRecord) else []
+        yield from changed_rows(
+            counted(step.changes), checks, everything=bool(verdict.halt) or verdict.cause == "late row"
+        )
         yield from _failures(checks)
-        if line.error:
-            yield shown(line.error), "yellow"
-        told |= any(text and text in result.reason for text in (line.error, *(check.message for check in checks)))
-    if result.reason and not told:
-        if not all(check.ok for check in result.checks):
-            yield from changed_rows(result.changes, result.checks, everything=False)
-        yield shown(result.reason), STATUS_STYLES[result.status]
+        if step.error:
+            yield shown(step.error), "yellow"
+    # A failed check of a turn, and a failed call, have been told in their place.
+    if verdict.reason and not (
+        verdict.cause == "call" or (verdict.cause == "check" and verdict.turn and verdict.status == "fail")
+    ):
+        if not all(check.ok for check in verdict.checks):
+            yield from changed_rows(verdict.changes, verdict.checks, everything=False)
+        yield shown(verdict.reason), STATUS_STYLES[verdict.status]
 
 
 def transcript_text(conversation: Conversation) -> str:
     return "\n".join(text for text, _ in transcript(conversation))
+
+
+def story(outcome: Outcome) -> str:
+    """The worst attempt as printable text."""
+    is_told = outcome.state != "unreached" and not outcome.only_on_rerun
+    return transcript_text(outcome.attempts[0].conversation) if is_told else outcome.reason
 
 
 def _failures(checks: list[Check]) -> Iterator[tuple[str, Style]]:
@@ -60,20 +73,20 @@ def _failures(checks: list[Check]) -> Iterator[tuple[str, Style]]:
         if not check.ok:
             known = f" (known: {check.known})" if check.known else ""
             yield (
-                shown(f"{check.name.removeprefix('stores.')}: {check.message}{known}"),
+                shown(f"{check.store or check.name}: {check.message}{known}"),
                 "yellow" if known else "red",
             )
 
 
 def changed_rows(changes: Changes, checks: list[Check], *, everything: bool) -> Iterator[tuple[str, Style]]:
     """The rows of each store whose check failed, and a count for the others."""
-    failed = {check.name for check in checks if not check.ok}
+    failed = {check.store for check in checks if not check.ok}
     brief = {}
     for store, change in changes.items():
         rows = [f"+ {as_json(row.after)}" for row in change.added[:_ROWS_SHOWN]]
         rows += [f"- {as_json(row.before)}" for row in change.removed[:_ROWS_SHOWN]]
         rows += [f"~ {as_json(row.before)} → {as_json(row.after)}" for row in change.changed[:_ROWS_SHOWN]]
-        if rows and (everything or f"stores.{store}" in failed):
+        if rows and (everything or store in failed):
             yield from ((f"  {one_line(store)} {shown(row)}", "dim") for row in rows)
         else:
             brief[store] = change

@@ -1,18 +1,18 @@
 """What moved between two runs, probe by probe. Totals are never compared: equal ones can hide a swap."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from statistics import median
 from typing import Any, Literal, NamedTuple, get_args
 
 from harness.journal.changes import same
-from harness.journal.reading import Conversation, Journal
+from harness.journal.conversations import Conversation
 from harness.journal.records import RunRecord
-from harness.reports.wording import conditions
+from harness.results.notices import conditions, notices
+from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, Outcome
 from harness.results.replies import Wording, replies, verbatim
-from harness.results.run import CHECKED, FAILING, NOT_MEASURED, Outcome, notices
+from harness.results.run import RunResult
 
-Attempts = Mapping[str, Sequence[Conversation]]
 Kind = Literal[
     "newly_failing",
     "no_longer_measured",
@@ -44,30 +44,29 @@ class Move(NamedTuple):
     turn: int | None = None
 
 
-def compare_journals(old: Journal, new: Journal) -> list[Move]:
-    moves = compare_probes(old.by_probe(), new.by_probe(), repeats=(old.run.repeat, new.run.repeat))
-    hashes = [{entry.id: entry.hash for entry in journal.run.probes} for journal in (old, new)]
+def compare_runs(old: RunResult, new: RunResult) -> list[Move]:
+    moves = compare_outcomes(old.outcomes(), new.outcomes())
+    hashes = [{entry.id: entry.hash for entry in run.header.probes} for run in (old, new)]
     edited = {probe for probe, digest in hashes[0].items() if hashes[1].get(probe, digest) != digest}
     for number, move in enumerate(moves):
         if move.kind == "fixed" and move.id in edited:
             moves[number] = move._replace(detail="its definition changed too")
         elif move.kind == "removed" and move.id in hashes[1]:
             moves[number] = move._replace(detail="still in its file, but not selected")
-    both = edited.intersection(old.run.planned)
-    moves += [Move("definition_changed", id, hashes[0][id], hashes[1][id]) for id in new.run.planned if id in both]
+    both = edited.intersection(old.header.planned)
+    moves += [Move("definition_changed", id, hashes[0][id], hashes[1][id]) for id in new.header.planned if id in both]
     return _in_order([*moves, *_run_moves(old, new)])
 
 
-def compare_probes(old: Attempts, new: Attempts, *, repeats: tuple[int, int] = (1, 1)) -> list[Move]:
-    """`repeats` holds the attempts that each side planned: a probe with fewer was not reached in full."""
+def compare_outcomes(old: Iterable[Outcome], new: Iterable[Outcome]) -> list[Move]:
     moves: list[Move] = []
     paired_ms: list[tuple[float, float]] = []
-    for probe, attempts in new.items():
-        now = Outcome.of(probe, attempts, repeats[1])
-        if probe not in old:
+    unmatched = {outcome.id: outcome for outcome in old}
+    for now in new:
+        probe = now.id
+        if (then := unmatched.pop(probe, None)) is None:
             moves.append(Move("added", probe, None, now.description, now.state in FAILING + NOT_MEASURED, now.reason))
             continue
-        then = Outcome.of(probe, old[probe], repeats[0])
         moves += _status_moves(then, now)
         moves += _reply_moves(then, now)
         before, after = _turn_ms(then), _turn_ms(now)
@@ -75,8 +74,7 @@ def compare_probes(old: Attempts, new: Attempts, *, repeats: tuple[int, int] = (
             paired_ms.append((before[turn], after[turn]))
             if _differ(before[turn], after[turn], _TURN_THRESHOLD):
                 moves.append(Move("latency_changed", probe, before[turn], after[turn], turn=turn))
-    for probe in (probe for probe in old if probe not in new):
-        moves.append(Move("removed", probe, Outcome.of(probe, old[probe], repeats[0]).description, None))
+    moves += [Move("removed", probe, then.description, None) for probe, then in unmatched.items()]
     if len(paired_ms) > 1:
         old_ms, new_ms = (round(median(side), 2) for side in zip(*paired_ms, strict=True))
         if _differ(old_ms, new_ms, _RUN_THRESHOLD):
@@ -92,7 +90,9 @@ def _status_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
     def move(kind: Kind, worse: bool, detail: str = "") -> Move:
         return Move(kind, now.id, then.description, now.description, worse, detail or now.reason)
 
-    if (now.state in FAILING and then.state not in FAILING) or (then.state, now.state) == ("pass", "known"):
+    if then.state == "fail" and now.only_on_rerun:
+        yield move("status_changed", False)
+    elif (now.state in FAILING and then.state not in FAILING) or (then.state, now.state) == ("pass", "known"):
         yield move("newly_failing", True)
     elif then.state in CHECKED and now.state not in CHECKED:
         yield move("no_longer_measured", True)
@@ -113,21 +113,22 @@ def _failed_checks(outcome: Outcome) -> set[tuple[float, str]]:
     """By turn. The probe's own checks and its cleanup come after every turn, and harm before any."""
     failed: set[tuple[float, str]] = set()
     for attempt in outcome.attempts:
-        if attempt.result.status == "fail":
-            places = [*((turn.n, turn.checks) for turn in attempt.turns), (math.inf, attempt.result.checks)]
-            found = {(n, check.name) for n, checks in places for check in checks if not (check.ok or check.known)}
-            failed |= found or {(math.inf, "cleanup")}
-            if attempt.result.halt:
+        if attempt.verdict.status == "fail":
+            failed |= {(check.turn, check.name) for check in attempt.failed if not check.known} or {
+                (math.inf, "cleanup")
+            }
+            if attempt.verdict.halt:
                 failed.add((0, "halt"))
     return failed
 
 
 def _reply_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
     """A reply is new when no earlier attempt gave it to the same utterance."""
-    if verbatim(now.attempts) <= verbatim(then.attempts):
+    old_talks, new_talks = ([attempt.conversation for attempt in outcome.attempts] for outcome in (then, now))
+    if verbatim(new_talks) <= verbatim(old_talks):
         return
-    before = _replies(then)
-    for place, shapes in _replies(now).items():
+    before = _replies(old_talks)
+    for place, shapes in _replies(new_talks).items():
         if earlier := before.get(place):
             for shape, variants in shapes.items():
                 known = earlier.get(shape, [])
@@ -137,9 +138,9 @@ def _reply_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
                     break
 
 
-def _replies(outcome: Outcome) -> dict[tuple[int, str], dict[str, list[Wording]]]:
+def _replies(attempts: list[Conversation]) -> dict[tuple[int, str], dict[str, list[Wording]]]:
     found: dict[tuple[int, str], dict[str, list[Wording]]] = {}
-    for attempt in outcome.attempts:
+    for attempt in attempts:
         for place, reply in replies(attempt):
             found.setdefault(place, {}).setdefault(reply.shape, []).append(reply)
     return found
@@ -148,9 +149,8 @@ def _replies(outcome: Outcome) -> dict[tuple[int, str], dict[str, list[Wording]]
 def _turn_ms(outcome: Outcome) -> dict[int, float]:
     times: dict[int, list[float]] = {}
     for attempt in outcome.attempts:
-        for turn in attempt.turns:
-            if turn.ms is not None:
-                times.setdefault(turn.n, []).append(turn.ms)
+        for turn, ms in attempt.latencies:
+            times.setdefault(turn, []).append(ms)
     return {turn: round(median(ms), 2) for turn, ms in times.items()}
 
 
@@ -159,12 +159,12 @@ def _differ(one: float, other: float, threshold: tuple[float, float]) -> bool:
     return high >= low * threshold[0] and high - low >= threshold[1]
 
 
-def _run_moves(old: Journal, new: Journal) -> Iterator[Move]:
-    before, after = _setting(old.run), _setting(new.run)
+def _run_moves(old: RunResult, new: RunResult) -> Iterator[Move]:
+    before, after = _setting(old.header), _setting(new.header)
     for name in before | after:
         if not same(before.get(name), after.get(name)):
             yield Move("run_changed", name, before.get(name), after.get(name))
-    then, now = ({notice.title: notice for notice in notices(journal)} for journal in (old, new))
+    then, now = ({notice.title: notice for notice in notices(run)} for run in (old, new))
     for title, notice in (then | now).items():
         if (title in then) != (title in now):
             arose = title in now

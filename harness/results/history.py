@@ -1,155 +1,134 @@
-"""Many journals in one view: the latest result of each probe in full, and a digest of every run."""
+"""Folds many journals, oldest first, into the result that counts for each probe. Reports and the ledger share it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from harness.journal.reading import Journal
-from harness.journal.records import Evidence, ProbeEntry
-from harness.reports.wording import conditions
-from harness.results.run import STATES, Notice, Outcome, State, Verdict, notices, outcomes, verdict
-from harness.results.tally import percentile
+from harness.journal.records import ProbeEntry, RunRecord
+from harness.results.notices import Headline, Notice, conditions, headline, notices
+from harness.results.outcome import CHECKED, FAILING, Outcome, State, percentile
+from harness.results.run import RunResult
 
-_STORY_CHARACTERS = 3000
-
-
-class Trouble(NamedTuple):
-    """What stays of a probe that did not pass, once a later run has replaced it."""
-
-    description: str
-    story: str
+Build = dict[tuple[str, ...], Any]
 
 
 @dataclass(slots=True, eq=False)
-class Run:
-    order: tuple[datetime, str, int]
-    name: str
-    target: str
-    evidence: Evidence
+class Digest:
+    """What is kept of a run."""
+
+    journal: Journal
     conditions: list[str]
     about: dict[str, Any]
+    # With the last known value of each part that this run could not read.
+    build: Build
     states: dict[str, State]
-    troubles: dict[str, Trouble]
+    not_passed: dict[str, Outcome]
     notices: list[Notice]
-    verdict: Verdict
+    headline: Headline
     # The median and the 95th percentile, if any turn was answered.
     latency_ms: tuple[float, ...]
 
     @property
-    def number(self) -> int:
-        return self.order[2]
-
-    @property
     def when(self) -> str:
-        return f"{self.order[0]:%Y-%m-%d %H:%M} UTC"
+        return f"{self.journal.started:%Y-%m-%d %H:%M} UTC"
 
 
-class Result(NamedTuple):
-    run: Run
+class Latest(NamedTuple):
+    run: Digest
     outcome: Outcome
     entry: ProbeEntry
 
 
 @dataclass(slots=True)
-class Series:
-    """The runs on one target with one kind of evidence. A scripted pass never replaces a live failure."""
-
-    target: str
-    evidence: Evidence
-    runs: list[Run] = field(default_factory=list)
-    results: dict[str, Result] = field(default_factory=dict)
-    # For each probe file, the last run that read it and the ids that it then held.
-    files: dict[str, tuple[Run, set[str]]] = field(default_factory=dict)
-
-    def current(self) -> list[Result]:
-        """Without the probes that have since been taken out of their file."""
-        return [result for probe, result in self.results.items() if probe in self.files[result.entry.file][1]]
-
-
 class History:
-    """Takes journals in any order, and lets go of each conversation that a later run replaces."""
+    """The runs of one kind of evidence. A scripted pass never replaces a live failure."""
 
-    def __init__(self) -> None:
-        self._series: dict[tuple[str, Evidence], Series] = {}
-        self._count = 0
+    runs: list[Digest] = field(default_factory=list)
+    latest: dict[str, Latest] = field(default_factory=dict)
+    build: Build = field(default_factory=dict)
+    # For each probe file, the ids that it held when a run last read it.
+    _files: dict[str, set[str]] = field(default_factory=dict)
+    # Runs that are not a rerun of anything unseen.
+    _traced: set[str] = field(default_factory=set)
 
-    def add(self, journal: Journal) -> None:
-        head, found = journal.run, outcomes(journal)
-        self._count += 1
-        run = _digest(journal, found, self._count)
-        series = self._series.setdefault((run.target, run.evidence), Series(run.target, run.evidence))
-        series.runs.append(run)
-        entries = {entry.id: entry for entry in head.probes}
-        for outcome in found:
-            entry = entries.setdefault(outcome.id, ProbeEntry(outcome.id, [], ""))
-            if outcome.id not in series.results or series.results[outcome.id].run.order < run.order:
-                series.results[outcome.id] = Result(run, outcome, entry)
+    def add(self, run: RunResult) -> None:
+        header, outcomes = run.header, run.outcomes()
+        entries = {outcome.id: ProbeEntry(outcome.id, [], "") for outcome in outcomes}
+        entries |= {entry.id: entry for entry in header.probes}
+        self._see_build(header)
+        # A rerun of format 1 does not say what had failed, so without its source every pass is in doubt.
+        is_traced = not header.rerun_of or header.format > 1 or header.rerun_of.get("id") in self._traced
+        if is_traced:
+            self._traced |= {header.id, header.rescore_of.get("id", header.id)}
+        for outcome in outcomes if header.rerun_of else ():
+            if failure := self._failure(entries[outcome.id]) or (not is_traced and "fail"):
+                outcome.follow_failure(failure)
+        self.runs.append(digest := _digest(run, outcomes, self.build))
+
+        for outcome in outcomes:
+            entry, old = entries[outcome.id], self.latest.get(outcome.id)
+            # A run that sent or measured nothing says nothing about the assistant, so it clears no failure.
+            is_silent = outcome.state == "skipped" or (outcome.state not in CHECKED and self._failure(entry))
+            if not (old and old.entry.hash == entry.hash and is_silent):
+                self.latest[outcome.id] = Latest(digest, outcome, entry)
+        self._files |= {entry.file: set() for entry in entries.values()}
         for entry in entries.values():
-            if entry.file not in series.files or series.files[entry.file][0].order < run.order:
-                series.files[entry.file] = (run, set())
-            last, ids = series.files[entry.file]
-            if last is run:
-                ids.add(entry.id)
+            self._files[entry.file].add(entry.id)
 
-    def overview(self) -> "Overview":
-        series = sorted(self._series.values(), key=lambda one: (one.evidence != "live", one.target, one.evidence))
-        for one in series:
-            one.runs.sort(key=attrgetter("order"))
-        results = [result for one in series for result in one.current()]
-        results.sort(key=lambda result: STATES.index(result.outcome.state))
-        current = {result.run for result in results} | {one.runs[-1] for one in series}
-        runs = sorted((run for one in series for run in one.runs), key=attrgetter("order"), reverse=True)
-        noticed = [notice for run in current for notice in run.notices]
-        overall = verdict((result.outcome.state for result in results), noticed)
-        return Overview(series, runs, [run for run in runs if run in current], results, overall)
+    def current(self) -> list[Latest]:
+        """Without the probes that have since been taken out of their file."""
+        return [latest for probe, latest in self.latest.items() if probe in self._files[latest.entry.file]]
 
+    def _failure(self, entry: ProbeEntry) -> State | None:
+        """How the probe last failed, if that was on today's build and it has not been edited since."""
+        old = self.latest.get(entry.id)
+        if old is None or old.entry.hash != entry.hash or differs(old.run.build, self.build):
+            return None
+        return old.outcome.state if old.outcome.state in (*FAILING, "known") else None
 
-class Overview(NamedTuple):
-    series: list[Series]
-    # Newest first.
-    runs: list[Run]
-    # The runs that `results` come from, and the last of each series.
-    current: list[Run]
-    # Worst first.
-    results: list[Result]
-    verdict: Verdict
-
-    @property
-    def evidence(self) -> str:
-        levels = {one.evidence for one in self.series}
-        return levels.pop() if len(levels) == 1 else "mixed"
-
-    @property
-    def targets(self) -> str:
-        mixed = self.evidence == "mixed"
-        return ", ".join(f"{one.target} ({one.evidence})" if mixed else one.target for one in self.series)
+    def _see_build(self, header: RunRecord) -> None:
+        parts = build_of(header)
+        # A part that earlier runs could not read is taken as first seen, so that its next change outdates them.
+        for part in parts.keys() - self.build.keys():
+            for run in self.runs:
+                run.build[part] = parts[part]
+        self.build = self.build | parts
 
 
-def _digest(journal: Journal, found: list[Outcome], number: int) -> Run:
-    head, noticed = journal.run, notices(journal)
-    states = {outcome.id: outcome.state for outcome in found}
-    latencies = sorted(ms for outcome in found for ms in outcome.latencies_ms)
-    return Run(
-        # A rescored journal keeps the time of the run that it judges again.
-        order=(journal.started, head.rescored, number),
-        name=journal.path.name,
-        target=head.target,
-        evidence=head.evidence,
-        conditions=conditions(head),
-        about=head.about,
-        states=states,
-        troubles={
-            outcome.id: Trouble(outcome.description, _ending(outcome.story))
-            for outcome in found
-            if outcome.state != "pass"
-        },
-        notices=noticed,
-        verdict=verdict(states.values(), noticed),
-        latency_ms=tuple(percentile(latencies, percent) for percent in (50, 95) if latencies),
+def in_order(journals: Iterable[Journal]) -> list[Journal]:
+    """Oldest first. Of two copies of a journal, as `run-probes > FILE` leaves, the longer is kept."""
+    by_size = sorted(journals, key=lambda journal: (journal.path.stat().st_size, journal.path))
+    runs = {(one.started, one.written, one.id or str(one.path), one.target, one.evidence): one for one in by_size}
+    return [runs[key] for key in sorted(runs)]
+
+
+def known_parts(about: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in about.items() if name != "errors" and value not in (None, "")}
+
+
+def build_of(header: RunRecord) -> Build:
+    parts: Build = {(): header.target}
+    for name, value in known_parts(header.about).items():
+        parts |= {(name, key): part for key, part in value.items()} if isinstance(value, dict) else {(name,): value}
+    return parts
+
+
+def differs(one: Build, other: Build) -> bool:
+    """A part that either side could not read is no difference."""
+    return any(other.get(part, value) != value for part, value in one.items())
+
+
+def _digest(run: RunResult, outcomes: list[Outcome], build: Build) -> Digest:
+    states, noticed, latencies = {outcome.id: outcome.state for outcome in outcomes}, notices(run), run.latencies_ms()
+    return Digest(
+        run.journal,
+        conditions(run.header),
+        run.header.about,
+        build,
+        states,
+        {outcome.id: outcome for outcome in outcomes if outcome.state != "pass"},
+        noticed,
+        headline(states.values(), noticed),
+        tuple(percentile(latencies, percent) for percent in (50, 95) if latencies),
     )
-
-
-def _ending(story: str) -> str:
-    """A probe stops where it fails, so the end is the part to keep."""
-    return story if len(story) <= _STORY_CHARACTERS else f"…{story[-_STORY_CHARACTERS:]}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from harness.base.text import composed
-from harness.journal.reading import Conversation
+from harness.journal.conversations import Conversation
 
 _DAYS = "понедельник|вторник|сред[ау]|четверг|пятниц[ау]|суббот[ау]|воскресенье"
 _MONTHS = "января|февраля|марта|апреля|мая|июня|июля|августа|сентября|октября|ноября|декабря"
@@ -45,7 +45,7 @@ class Wording(NamedTuple):
 
 def replies(attempt: Conversation) -> Iterator[tuple[tuple[int, str], Wording]]:
     """Each reply, under its turn's number and the shape of what was said."""
-    turns, nonce = attempt.turns, attempt.result.nonce
+    turns, nonce = attempt.turns, attempt.verdict.nonce
     said = {_plain(found) for turn in turns for found in _VALUE.finditer(turn.say)}
     keys = {row.key for turn in turns for change in turn.changes.values() for row in change.added}
     for turn in turns:
@@ -60,7 +60,7 @@ def replies(attempt: Conversation) -> Iterator[tuple[tuple[int, str], Wording]]:
 
 def verbatim(attempts: Iterable[Conversation]) -> set[tuple[int, str]]:
     """Most replies differ between runs only in the nonce, which is far cheaper to see than their shape."""
-    turns = ((attempt.result.nonce, turn) for attempt in attempts for turn in attempt.turns)
+    turns = ((attempt.verdict.nonce, turn) for attempt in attempts for turn in attempt.turns)
     return {(turn.n, _without(nonce, turn.reply)) for nonce, turn in turns if turn.reply is not None}
 
 

@@ -1,158 +1,137 @@
-"""What a run says of each probe, and what it leaves open. Every format takes its wording from here."""
+"""The fold from a journal to results. The terminal feeds it live, and every other command from the file."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from functools import partial
+from pathlib import Path
 
-from harness.base.errors import UsageError
-from harness.base.text import clip
-from harness.journal.reading import Conversation, Journal
-from harness.journal.records import MEASURED, UNMEASURED, ResetRecord
-from harness.reports.transcript import transcript_text
-from harness.reports.wording import describe_drift, describe_leftovers, reset_trouble
-from harness.results.tally import Tally
-
-# Worst first.
-State = Literal[
-    "fail", "flaky", "contaminated", "error", "blocked", "unreached", "known", "skipped", "unchecked", "pass"
-]
-STATES: tuple[State, ...] = get_args(State)
-FAILING: tuple[State, ...] = ("fail", "flaky")
-CHECKED: tuple[State, ...] = (*FAILING, "known", "pass")
-NOT_MEASURED: tuple[State, ...] = (*UNMEASURED, "unreached")
-
-_ITEMS_SHOWN = 20
+from harness.base.errors import Exit
+from harness.journal.changes import counted, describe_changes
+from harness.journal.conversations import Conversation, Gatherer, conversation_at
+from harness.journal.reading import Journal
+from harness.journal.records import (
+    AnyStep,
+    CaseRecord,
+    EndRecord,
+    Record,
+    RemoveRecord,
+    ResetRecord,
+    RunRecord,
+    Step,
+    StopRecord,
+    TurnRecord,
+)
+from harness.results.outcome import CHECKED, NOT_MEASURED, STATES, AttemptResult, Load, Outcome, State
 
 
-@dataclass(slots=True)
-class Outcome:
-    """All the attempts at one probe in one run."""
+class RunResult:
+    """Keeps no reply and no row, so it stays small however large the journal is."""
 
-    id: str
-    state: State
-    # Worst first.
-    attempts: list[Conversation]
-    planned: int
+    header: RunRecord
+    # Only a result that was read from a file has one, and can give its conversations again.
+    journal: Journal
 
-    @classmethod
-    def of(cls, probe: str, attempts: Sequence[Conversation], repeat: int = 1) -> "Outcome":
-        states = {_state(attempt) for attempt in attempts}
-        if len(attempts) < repeat or not attempts:
-            states.add("unreached")
-        state = min(states, key=STATES.index)
-        ordered = sorted(attempts, key=lambda attempt: STATES.index(_state(attempt)))
-        return cls(
-            probe, "flaky" if state == "fail" and "pass" in states else state, ordered, max(repeat, len(ordered))
-        )
+    def __init__(self) -> None:
+        self.end: EndRecord | None = None
+        self.attempts: dict[str, list[AttemptResult]] = {}
+        self.cases: list[CaseRecord] = []
+        self.writes_seen = False
+        self.slowest_write = 0.0
+        # The longer wait that a slow write brought about, if one did.
+        self.longer_settle = 0.0
+        self.changed_at_resets: list[str] = []
+        self.failed_removals: list[str] = []
+        self.last_reset_trouble = ""
+        self._gatherer = Gatherer()
+        self._load: Load | None = None
 
-    @property
-    def label(self) -> str:
-        return state_label(self.state)
+    def add(self, record: Record, offset: int = 0) -> Conversation | None:
+        """Gives the conversation that this record ends."""
+        if isinstance(record, Step):
+            self._see_step(record)
+        elif isinstance(record, RunRecord):
+            self.header = record
+        elif isinstance(record, CaseRecord):
+            self.cases.append(record)
+        elif isinstance(record, EndRecord):
+            self.end = record
+        if conversation := self._gatherer.add(record, offset):
+            self._keep(conversation)
+        return conversation
 
-    @property
-    def passes(self) -> int:
-        return sum(attempt.result.status == "pass" for attempt in self.attempts)
-
-    @property
-    def score(self) -> str:
-        """`2/3 passed`, for a probe that was repeated."""
-        return f"{self.passes}/{self.planned} passed" if self.planned > 1 else ""
-
-    @property
-    def description(self) -> str:
-        return f"{self.label} ({self.score})" if self.score else self.label
-
-    @property
-    def reason(self) -> str:
-        if self.state == "unreached":
-            return f"the run ended before {'its last attempt' if self.attempts else 'this probe'}"
-        return clip(self.attempts[0].result.reason, 600)
+    def read(self, journal: Journal) -> None:
+        self.journal, self._load = journal, partial(conversation_at, journal)
+        for offset, record in journal.records():
+            self.add(record, offset)
+        for conversation in self._gatherer.cut_off():
+            self._keep(conversation)
 
     @property
-    def story(self) -> str:
-        """The worst attempt as printable text."""
-        return self.reason if self.state == "unreached" else transcript_text(self.attempts[0])
+    def is_closed(self) -> bool:
+        """It was neither killed nor interrupted."""
+        return self.end is not None and not isinstance(self.end, StopRecord)
 
     @property
-    def examples(self) -> list[Conversation]:
-        """One attempt for each way that it ended."""
-        first: dict[State, Conversation] = {}
-        for attempt in self.attempts:
-            first.setdefault(_state(attempt), attempt)
-        return list(first.values())
+    def is_whole(self) -> bool:
+        """Nor was it cut short."""
+        return self.is_closed and not (self.end and self.end.stopped)
 
-    @property
+    def outcomes(self) -> list[Outcome]:
+        """In the run's order. A probe that was not reached has no attempts."""
+        probes = dict.fromkeys(self.header.planned) | self.attempts
+        found = [Outcome.of(probe, self.attempts.get(probe, ()), self.header.repeat) for probe in probes]
+        for outcome in found:
+            if earlier := self.header.failed_before.get(outcome.id):
+                outcome.follow_failure(earlier)
+        return found
+
+    def each_attempt(self) -> list[AttemptResult]:
+        return [attempt for attempts in self.attempts.values() for attempt in attempts]
+
+    def states(self) -> Counter[State]:
+        """Of the attempts."""
+        return Counter(attempt.state for attempt in self.each_attempt())
+
+    def totals(self) -> dict[str, int]:
+        statuses = Counter(attempt.verdict.status for attempt in self.each_attempt())
+        return dict(sorted(statuses.items(), key=lambda item: (item[0] != "pass", STATES.index(item[0]))))
+
     def latencies_ms(self) -> list[float]:
-        return [turn.ms for attempt in self.attempts for turn in attempt.turns if turn.ms is not None]
+        return sorted(ms for attempt in self.each_attempt() for _, ms in attempt.latencies)
+
+    def exit_code(self) -> Exit:
+        states = self.states().keys()
+        if "fail" in states:
+            return Exit.FAILED
+        is_measured = self.is_whole and states & set(CHECKED) and not states & set(NOT_MEASURED)
+        return Exit.OK if is_measured else Exit.UNMEASURED
+
+    def _keep(self, conversation: Conversation) -> None:
+        new = AttemptResult.of(conversation, self._load)
+        attempts = self.attempts.setdefault(new.verdict.id, [])
+        earlier = [old for old in attempts if old.verdict.attempt == new.verdict.attempt] if new.verdict.revised else []
+        if earlier:
+            earlier[-1].revise(new)
+        else:
+            attempts.append(new)
+
+    def _see_step(self, step: AnyStep) -> None:
+        self.writes_seen |= isinstance(step, TurnRecord) and bool(step.changes)
+        self.slowest_write = max(self.slowest_write, step.lag)
+        self.longer_settle = max(self.longer_settle, step.settle)
+        if isinstance(step, RemoveRecord) and step.error:
+            self.failed_removals.append(f"{step.store}, row {step.key}: {step.error}")
+        if not isinstance(step, ResetRecord):
+            return
+        if step.probe is None:
+            self.last_reset_trouble = step.error or ("it was not proven" if step.proven is False else "")
+        # Others write to a noisy store all day, so its changes are no news.
+        noisy = self.header.shape.noisy if self.header.shape and step.changes else ()
+        if changes := {name: change for name, change in counted(step.changes).items() if name not in noisy}:
+            when = "at the end" if step.probe is None else f"before {'the cleanup of ' * step.cleanup}{step.probe}"
+            self.changed_at_resets.append(f"{describe_changes(changes)} ({when})")
 
 
-class Notice(NamedTuple):
-    """Something about a run that no probe's status shows."""
-
-    title: str
-    items: list[str]
-    # The run cannot count as a measurement of all that it planned.
-    incomplete: bool = False
-
-
-class Verdict(NamedTuple):
-    tone: Literal["ok", "warn", "bad"]
-    words: str
-    totals: str
-
-
-def state_label(state: State) -> str:
-    return "not reached" if state == "unreached" else state
-
-
-def outcomes(journal: Journal) -> list[Outcome]:
-    if journal.run.kind == "eval":
-        raise UsageError(
-            f"{journal.path}: is a routing eval, not a run of probes. `probes eval --journal FILE` shows it."
-        )
-    return [Outcome.of(probe, attempts, journal.run.repeat) for probe, attempts in journal.by_probe().items()]
-
-
-def notices(journal: Journal) -> list[Notice]:
-    end, results = journal.end, [conversation.result for conversation in journal.conversations]
-    cut_short = [end.stopped] if end and end.stopped else []
-    if not journal.complete:
-        cut_short = cut_short or ["the journal has no end: the run was killed, or is still going"]
-    unmeasured = [] if any(result.status in MEASURED for result in results) else ["none passed and none failed"]
-    resets = [line for talk in journal.conversations for line in talk.lines if isinstance(line, ResetRecord)]
-    parked = list(filter(None, map(reset_trouble, journal.last_resets[-1:])))
-    drift = (describe_drift(reset, journal.run) for reset in (*resets, *journal.last_resets) if reset.changes)
-    found = [
-        Notice("The run is incomplete", cut_short, incomplete=True),
-        Notice("No probe was checked", unmeasured, incomplete=True),
-        Notice("Outcome unknown", list(dict.fromkeys(result.id for result in results if result.outcome_unknown))),
-        Notice("Left behind", describe_leftovers(end.left_behind) if end else []),
-        Notice("Changed at a reset, and credited to no probe", list(filter(None, drift))),
-        Notice("A question may still be parked after the last reset", parked),
-        Notice("Known failures that now pass", list(dict.fromkeys(Tally.of(journal).now_passing))),
-    ]
-    return [notice._replace(items=_shortened(notice.items)) for notice in found if notice.items]
-
-
-def verdict(states: Iterable[State], noticed: Sequence[Notice]) -> Verdict:
-    """Green only when every probe passed and nothing is left open."""
-    counts = Counter(states)
-    totals = ", ".join(f"{counts[state]} {state_label(state)}" for state in STATES if counts[state]) or "no probes"
-    incomplete = any(notice.incomplete for notice in noticed) or any(counts[state] for state in NOT_MEASURED)
-    if any(counts[state] for state in FAILING):
-        return Verdict("bad", "Failed, and not fully measured" if incomplete else "Failed", totals)
-    if incomplete or not (counts["pass"] or counts["known"]):
-        return Verdict("warn", "Not fully measured", totals)
-    if counts["pass"] < counts.total():
-        return Verdict("warn", "Not every probe passed", totals)
-    return Verdict("warn", "Passed, with warnings", totals) if noticed else Verdict("ok", "Passed", totals)
-
-
-def _state(attempt: Conversation) -> State:
-    return "known" if attempt.result.known else attempt.result.status
-
-
-def _shortened(items: list[str]) -> list[str]:
-    hidden = len(items) - _ITEMS_SHOWN
-    return [clip(item, 600) for item in items[:_ITEMS_SHOWN]] + [f"and {hidden} more, in the journal"] * (hidden > 0)
+def read_run(source: Path | Journal) -> RunResult:
+    result = RunResult()
+    result.read(source if isinstance(source, Journal) else Journal(source))
+    return result

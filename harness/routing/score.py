@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.base.errors import UsageError
 from harness.base.text import as_text
 from harness.journal.reading import Journal
 from harness.probe.fixture import USUAL_FIELDS, label_key, twins
-from harness.results.tally import percentile
+from harness.results.outcome import percentile
+from harness.results.run import read_run
 from harness.routing.outcome import OVERREACH, CaseResult
 
 _Z_95 = 1.959964
@@ -96,18 +96,18 @@ class FieldScore:
 
 class Score:
     def __init__(self, journal: Journal) -> None:
-        if journal.run.kind != "eval":
-            raise UsageError(f"{journal.path}: is a run of probes, not a routing eval.")
         self.journal = journal
-        self.run = run = journal.run
+        result = read_run(journal.require("eval"))
+        self._is_closed = result.is_closed
+        self.run = run = result.header
         self.fixture: str = run.fixture.get("file", "")
         self.decisions: str = run.fixture.get("decisions", "")
         self.evidence = "recorded" if self.decisions else run.evidence
         # Cases whose recorded decision has no utterance.
         self.id_only: int = run.fixture.get("id_only", 0)
         self.name = "+".join([run.target, *run.defects])
-        self.outcomes = outcomes = [CaseResult.of(case) for case in journal.cases]
-        self.errors = [case for case in journal.cases if case.error]
+        self.outcomes = outcomes = [CaseResult.of(case) for case in result.cases]
+        self.errors = [case for case in result.cases if case.error]
         self.full = Share.passing(outcomes)
 
         declared = run.fixture.get("labels", {})
@@ -128,12 +128,12 @@ class Score:
         repeats = {case.id for group in self.twins for case in group[1:]}
         self.without_twins = Share.passing(outcome for outcome in outcomes if outcome.case.id not in repeats)
 
-        times = sorted(case.ms for case in journal.cases if case.ms is not None and not case.error)
+        times = sorted(case.ms for case in result.cases if case.ms is not None and not case.error)
         self.ms = {f"p{percent}": percentile(times, percent) for percent in (50, 95)} if times else {}
 
     @property
     def complete(self) -> bool:
-        return self.journal.complete and len(self.outcomes) >= len(self.run.planned)
+        return self._is_closed and len(self.outcomes) >= len(self.run.planned)
 
     def share(self, name: str) -> Share:
         """`full`, or one field's score."""

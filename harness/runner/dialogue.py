@@ -1,85 +1,117 @@
-"""What the probes of one run share: the stack, its stores, and the conversation that a reset must clear."""
+"""What the probes of one run share: the stack, its stores, the judge, and the conversation that a reset must clear."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from msgspec import UNSET
 
 from harness.base.errors import CallError
-from harness.journal.changes import holds_nonce, net
-from harness.journal.records import Changes, Record, ResetRecord
-from harness.judge.attempt import describe_harm
-from harness.judge.checks import foreign_rows
-from harness.judge.leaks import LeakDetector
+from harness.journal.changes import net
+from harness.journal.records import AnyStep, ReadingRecord, Record, RemoveRecord, ResetRecord, Step, each_row
+from harness.judge.judge import RESET_SENDS, Judge, Standard
+from harness.judge.ownership import Place
 from harness.probe.matchers import RegexTimeout, holds
-from harness.runner.footprint import Speaker
-from harness.runner.readback import Readback
+from harness.runner.readback import Readback, Tell
 from harness.runner.recorder import Recorder
 from harness.target.stack import Stack
 
-_RESET_SENDS = 4
-
-
-class Cleared(NamedTuple):
-    # None when the target gives no way to prove a reset.
-    proven: bool | None
-    # How an earlier probe's state is seen to have survived.
-    leak: str
-
 
 class Dialogue:
-    def __init__(self, stack: Stack, recorder: Recorder) -> None:
+    def __init__(self, stack: Stack, recorder: Recorder, judge: Judge, tell: Tell) -> None:
         self.stack = stack
         self.recorder = recorder
-        self.readback = Readback(stack)
-        self.leaks = LeakDetector(stack.shape)
-        # The probe that spoke last.
-        self.speaker = Speaker("", "", may_act=True)
-        self.said_since_reset = False
-        # What a reset found that must stop the run.
-        self.harm = ""
+        self.judge = judge
+        self.tell = tell
+        self.readback = Readback(stack, judge.mark, tell)
+        self.has_spoken = self.said_since_reset = False
+        # The calls that have failed since the runner last looked.
+        self.errors: list[CallError] = []
+        # Tells the other processes on this conversation.
+        self.share: Callable[[Record, Standard], None] | None = None
+        # The rows that `remove` has been made for, and their nonces: a key may come again.
+        self._removed: set[tuple[Place, str]] = set()
 
-    def emit(self, record: Record) -> str:
-        """Gives what the leak detector makes of the record."""
-        self.recorder.emit(record)
-        return self.leaks.see(record)
+    def emit(self, record: Record, standard: Standard = None) -> None:
+        """The judge sees it, then the journal."""
+        lag = record.lag if isinstance(record, Step) else 0
+        revisions = []
+        try:
+            revisions = self.judge.see(record, standard)
+            if isinstance(record, Step) and record.lag > lag:
+                self.readback.allow_for(record)
+        finally:
+            for one in (record, *revisions):
+                self.recorder.emit(one)
+        if self.share:
+            self.share(record, standard)
 
-    def reset(self, probe: str | None, attempt: int = 1, *, cleanup: bool = False) -> Cleared:
+    def follow(self, record: Record, standard: Standard) -> None:
+        """Takes in a record of another process, which has written it to the journal itself."""
+        self.judge.see(record, standard)
+        if isinstance(record, Step):
+            self.readback.follow(record)
+
+    def fail(self, step: AnyStep, error: CallError, problem: str = "") -> None:
+        self.errors.append(error)
+        step.error = step.error or problem or str(error)
+
+    def read(self, probe: str | None, attempt: int = 1) -> None:
+        record = ReadingRecord(probe, attempt=attempt)
+        try:
+            self.readback.watch(record)
+        except CallError as error:
+            self.fail(record, error)
+        self.emit(record)
+
+    def reset(self, probe: str | None, attempt: int = 1, *, cleanup: bool = False) -> ResetRecord:
         """Says the reset phrase, again until it is proven, and takes the reading that the next turn starts from."""
-        for sends in range(1, _RESET_SENDS + 1):
+        for sends in range(1, RESET_SENDS + 1):
             record = ResetRecord(probe, self.stack.file.reset.say, None, {}, attempt=attempt, cleanup=cleanup)
             try:
+                self.tell("waiting for the reset")
                 record.reply = self.stack.say(record.say).reply
                 self.said_since_reset = False
                 record.proven = self._is_proven(record.reply)
-                if record.proven is not False or sends == _RESET_SENDS:
-                    record.changes = self.catch_up(after_seconds=self.readback.settle, cleanup=cleanup)
+                if record.proven is not False or sends == RESET_SENDS:
+                    # What lands after any other reset is seen by the turn that follows it.
+                    self.readback.watch(record, "settle" if probe is None else "none")
                     record.stores = net(record.changes)
             except CallError as error:
-                record.error = str(error)
-                raise
+                self.fail(record, error)
             finally:
-                leak = self.emit(record)
-            if record.proven is not False:
-                return Cleared(record.proven, leak)
-        culprit = f'probe "{self.leaks.suspect}"' if self.leaks.suspect else "somebody before this run"
-        return Cleared(False, f"{_RESET_SENDS} resets did not clear what was parked by {culprit}")
+                self.emit(record)
+            if record.error or record.proven is not False:
+                break
+        return record
 
-    def catch_up(self, *, after_seconds: float = 0, cleanup: bool = False) -> Changes:
-        """What changed outside any turn: late, by the reset phrase itself, or by somebody else."""
-        changes = self.readback.look(after_seconds=after_seconds)
-        speaker = self.speaker
-        self.readback.footprint.note(changes, speaker, "before cleanup" if cleanup else "between probes")
-        for name, change in changes.items():
-            store = self.stack.shape.stores[name]
-            is_late = speaker.outcome_unknown or any(holds_nonce(row, speaker.nonce) for row in change.added)
-            hurt = [] if store.noisy else foreign_rows(change)
-            if store.acts and is_late and not speaker.may_act:
-                self.harm = f'stores.{name}: probe "{speaker.id}", not marked "acts", touched a device or service'
-            elif hurt and not store.acts:
-                cause = f'late, by probe "{speaker.id}"' if is_late else "at a reset, which may be undoing writes"
-                self.harm = f"stores.{name}: {describe_harm(hurt)} {cause}"
-        speaker.outcome_unknown = False
-        return changes
+    def remove(self, places: Iterable[Place], probe: str | None, attempt: int = 1) -> None:
+        """One row at a time, each on a fresh reading, since taking one away may give the next another key."""
+        for place in list(places):
+            author = self.judge.ownership.claims.get(place)
+            is_safe = self.readback.is_current and not self.judge.is_halted
+            if (
+                author
+                and is_safe
+                and self.stack.file.stores[place[0]].remove
+                and (place, author.nonce) not in self._removed
+            ):
+                record = RemoveRecord(probe, *place, attempt=attempt, cleanup=True)
+                self._remove(record)
+                if not record.error:
+                    self._removed.add((place, author.nonce))
+
+    def _remove(self, record: RemoveRecord) -> None:
+        def stands(_: object) -> bool:
+            return not any(store == record.store and row.key == record.key for store, row in each_row(record.changes))
+
+        try:
+            self.stack.remove(record.store, (self.readback.last[record.store].rows or {})[record.key])
+        except CallError as error:
+            self.fail(record, error)
+        finally:
+            with suppress(CallError):
+                self.readback.watch(record, awaited=None if record.error else stands)
+            self.emit(record)
 
     def _is_proven(self, reply: str) -> bool | None:
         reset = self.stack.file.reset

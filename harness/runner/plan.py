@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import UNSET
 
 from harness import __version__
 from harness.base.text import fold, unknown
-from harness.journal.reading import Conversation, Journal
+from harness.journal.conversations import Conversation
 from harness.journal.records import FORMAT, ProbeEntry, RunRecord
-from harness.probe.definition import Probe
-from harness.probe.validation import expects_write
+from harness.probe.definition import Probe, expected_counts
+from harness.results.history import build_of, differs
+from harness.results.outcome import FAILING
+from harness.results.run import RunResult
 from harness.target.stack import Stack
 
 
@@ -47,22 +49,33 @@ def misspelt(probes: Sequence[Probe], ids: Sequence[str], tags: Sequence[str]) -
     return " ".join(problems)
 
 
-def for_rerun(probes: Sequence[Probe], earlier: Journal, ids: Sequence[str]) -> tuple[list[Probe], list[Probe]]:
+def for_rerun(probes: Sequence[Probe], earlier: RunResult, ids: Sequence[str]) -> tuple[list[Probe], list[Probe]]:
     """The probes to send again, and those held back because a second sending could write twice."""
-    attempts = earlier.by_probe()
-    unreached = [name for name, made in attempts.items() if not made]
-    # With no reset record before it, a turn in flight when the run was killed has left no trace.
-    in_flight = set(unreached[:1] if earlier.end is None and earlier.run.no_reset else [])
+    outcomes = {outcome.id: outcome for outcome in earlier.outcomes()}
+    unreached = [name for name, outcome in outcomes.items() if not outcome.attempts]
+    # Format 1 has no `begin`, so with no reset either, a turn in flight when the run was killed has left no trace.
+    in_flight = unreached[:1] if earlier.end is None and earlier.header.no_reset else []
     again: list[Probe] = []
     held: list[Probe] = []
     for probe in probes:
-        made = attempts.get(probe.id)
-        if made is None or (len(made) >= earlier.run.repeat and all(c.result.status == "pass" for c in made)):
-            continue
-        unknown_outcome = [c for c in made if c.result.outcome_unknown]
-        risky = (unknown_outcome or probe.id in in_flight) and _may_have_written(probe, unknown_outcome)
-        (held if risky and probe.id not in ids else again).append(probe)
+        outcome = outcomes.get(probe.id)
+        if outcome and outcome.passes < outcome.planned:
+            unknown = [attempt.conversation for attempt in outcome.attempts if attempt.verdict.outcome_unknown]
+            risky = (unknown or probe.id in in_flight) and may_have_written(probe, unknown)
+            (held if risky and probe.id not in ids else again).append(probe)
     return again, held
+
+
+def failures_to_follow(earlier: RunResult, rerun: RunRecord) -> dict[str, Literal["fail", "known"]]:
+    """The probes that failed on the rerun's build and as they stand now. A pass does not make up for that."""
+    if differs(build_of(earlier.header), build_of(rerun)):
+        return {}
+    unedited = {(old.id, old.hash) for old in earlier.header.probes} & {(new.id, new.hash) for new in rerun.probes}
+    failures = dict(earlier.header.failed_before)
+    for outcome in earlier.outcomes():
+        if outcome.state in (*FAILING, "known"):
+            failures[outcome.id] = "known" if outcome.state == "known" else "fail"
+    return {probe: failures[probe] for probe, _ in sorted(unedited) if probe in failures}
 
 
 def entries(files: Mapping[Path, Sequence[Probe]]) -> list[ProbeEntry]:
@@ -75,29 +88,32 @@ def entry(probe: Probe, file: str) -> ProbeEntry:
     )
 
 
-def header(stack: Stack, probes: list[ProbeEntry], about: dict[str, Any] | None = None, **details: Any) -> RunRecord:
+def header(stack: Stack, probes: list[ProbeEntry], **details: Any) -> RunRecord:
+    """Its `about` is read when the run is opened."""
     return RunRecord(
         FORMAT,
         stack.target.name,
         stack.file.evidence,
         datetime.now(UTC).isoformat(timespec="milliseconds"),
-        stack.about() if about is None else about,
+        {},
         probes,
         id=os.urandom(8).hex(),
         version=__version__,
         shape=stack.shape,
         timezone=stack.file.timezone,
+        settle=stack.file.longest_settle,
+        poll=stack.file.poll,
         **details,
     )
 
 
-def _may_have_written(probe: Probe, attempts: list[Conversation]) -> bool:
+def may_have_written(probe: Probe, attempts: list[Conversation]) -> bool:
     """False only for a probe that says, of every turn, that it writes nothing, and was seen to write nothing."""
-    was_held = any(not attempt.lines for attempt in attempts)
-    if was_held or probe.acts or probe.cleanup or any(line.changes for one in attempts for line in one.lines):
+    was_held = any(not attempt.steps for attempt in attempts)
+    if was_held or probe.acts or probe.cleanup or any(step.changes for one in attempts for step in one.steps):
         return True
     expectations = [turn.stores for turn in probe.main_turns]
     return any(
-        stores is UNSET or any(wanted == "any" or expects_write(wanted) for wanted in stores.values())
+        stores is UNSET or any(wanted == "any" or any(expected_counts(wanted)) for wanted in stores.values())
         for stores in expectations
     )

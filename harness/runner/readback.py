@@ -1,57 +1,98 @@
-"""Reads the stores when a verdict can rest on them: after `settle`, and after a late write has had its chance."""
+"""Reads the stores until a verdict can rest on them. A write may land after the reply, and only waiting shows none."""
 
 from collections.abc import Callable
-from time import monotonic, sleep
+from time import monotonic, time
+from typing import Literal
 
-from harness.journal.changes import Reading, diff
-from harness.journal.records import Changes
-from harness.runner.footprint import Footprint
+from harness.base.waiting import keep_trying
+from harness.journal.changes import Reading, applied, counted
+from harness.journal.records import AnyStep, Changes
 from harness.target.stack import Stack
+
+Tell = Callable[[str], None]
+# Until when the stores are watched, at the least.
+Wait = Literal["none", "settle", "poll"]
 
 _FIRST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.25
+_EPOCH = time() - monotonic()
+
+
+def clock() -> float:
+    """Unix time that does not jump when the machine's clock is set."""
+    return round(_EPOCH + monotonic(), 3)
 
 
 class Readback:
-    def __init__(self, stack: Stack) -> None:
-        self.footprint = Footprint(stack.shape.stores)
-        self.settle = max((store.settle for store in stack.file.stores.values()), default=0)
+    def __init__(self, stack: Stack, mark: Callable[[AnyStep], object], tell: Tell) -> None:
+        self.settle = stack.file.longest_settle
         self.first: Reading = {}
         self.last: Reading = {}
         # False while the stores may have moved since `last`, unseen.
-        self.is_current = False
+        self.is_current = True
+        self.waited_seconds = 0.0
         self._stack = stack
-        self._outdated = True
+        self._mark = mark
+        self._tell = tell
 
     def start(self) -> None:
-        if self._outdated:
-            self.last = self._stack.read()
-            self.first = self.first or self.last
-            self._outdated, self.is_current = False, True
+        if self._stack.shape.stores and not self.first:
+            self.first = self.last = self._stack.read()
 
-    def forget(self) -> None:
-        """Another process has had its turn, and has recorded its changes itself."""
-        self._outdated = True
+    def follow(self, step: AnyStep) -> None:
+        """Takes in what another process has seen."""
+        self.settle = max(self.settle, step.settle)
+        if self.first:
+            self.last = applied(self.last, step.changes)
 
-    def between(self, before: Reading, after: Reading) -> Changes:
-        return diff(before, after, self.footprint.owns)
+    def allow_for(self, step: AnyStep) -> None:
+        """After a write that took longer than the wait."""
+        longer = round(min(step.lag * 1.5, self._stack.file.poll), 3)
+        if longer > self.settle:
+            self.settle = step.settle = longer
 
-    def look(self, *, after_seconds: float, awaited: Callable[[Reading, Changes], bool] | None = None) -> Changes:
-        """What changed since the last look. While a write is `awaited`, it polls for up to the target's `poll`."""
+    def watch(self, step: AnyStep, wait: Wait = "none", awaited: Callable[[Changes], bool] | None = None) -> None:
+        """Writes into the step what has changed since the last one.
+
+        While something is `awaited` it keeps reading: for `poll` after a turn that is waited out, else for `settle`.
+        """
         if not self._stack.shape.stores:
-            return {}
-        self.is_current = False
-        give_up = monotonic() + self._stack.file.poll
-        if after_seconds:
-            sleep(after_seconds)
-        pause = _FIRST_PAUSE_SECONDS
-        while True:
+            return
+        began, poll, noisy = monotonic(), self._stack.file.poll, self._stack.shape.noisy
+        reading, seen, seen_after = self.last, None, 0.0
+
+        def look() -> float | None:
+            nonlocal reading, seen, seen_after, awaited
             # Judged by when a reading starts: a slow one may have missed a write that came in time.
-            is_last = monotonic() >= give_up
+            elapsed, step.read_at = monotonic() - began, clock()
             reading = self._stack.read()
-            changes = self.between(self.last, reading)
-            if is_last or awaited is None or not awaited(reading, changes):
-                self.last, self.is_current = reading, True
-                return changes
-            sleep(max(0, min(pause, give_up - monotonic())))
-            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+            step.changes = self._stack.changes(self.last, reading)
+            self._mark(step)
+            changes = counted(step.changes)
+            awaited = awaited if awaited and awaited(changes) else None
+            news = awaited, {name: change for name, change in changes.items() if name not in noisy}
+            if seen not in (None, news) and wait != "poll":
+                step.lag = max(round(elapsed, 3), 0.001)
+                if seen_after >= self.settle:
+                    self.allow_for(step)
+            seen, seen_after = news, elapsed
+            is_polled = wait == "poll" or (wait == "settle" and awaited)
+            seconds = max(self.settle, poll) if is_polled else self.settle if awaited or wait != "none" else 0
+            if elapsed >= seconds:
+                return None
+            left = began + seconds - monotonic()
+            what = "late writes" if not awaited else "the cleanup to land" if step.cleanup else "an expected write"
+            self._tell(f"waiting {'up to ' * bool(awaited)}{seconds:g} s for {what}")
+            if awaited:
+                return min(left, max(_FIRST_PAUSE_SECONDS, min(elapsed / 2, _LONGEST_PAUSE_SECONDS)))
+            self.waited_seconds += max(left, 0) * (wait == "settle")
+            return left
+
+        self.is_current = False
+        try:
+            keep_trying(look)
+        except BaseException:
+            # The next reading will show these changes again.
+            step.changes, step.read_at = {}, 0
+            raise
+        self.last, self.is_current = reading, True

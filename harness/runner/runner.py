@@ -1,178 +1,194 @@
-"""Takes probes through a stack one after another, and decides when a run must stop."""
+"""Opens a run, takes probes through the stack one after another, and closes it however it ends."""
 
 import gc
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from time import monotonic, sleep
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
 
-from harness.base.errors import CallError, NotSent, OutOfTurn, TimedOut
+from harness.base.errors import CallError, Harmed, OutOfTurn
 from harness.journal.changes import counts
-from harness.journal.records import EndRecord, ProbeRecord, Record, Status, StopRecord
+from harness.journal.records import EndRecord, ProbeRecord, RunRecord, Status, StopRecord
+from harness.judge.judge import Judge
 from harness.probe.definition import Probe
-from harness.runner.attempt import Attempt
+from harness.runner.attempt import Attempt, describe_stop, new_begin
 from harness.runner.dialogue import Dialogue
+from harness.runner.outages import Outages
+from harness.runner.readback import Tell
 from harness.runner.recorder import Listener, Recorder
-from harness.runner.signals import Tidying
-from harness.target.calls import is_outage, is_refusal
+from harness.runner.signals import Tidying, stop_on_signals
+from harness.target.lock import conversation_lock
 from harness.target.stack import Stack
 
-_TIMEOUTS_IN_A_ROW = 3
-_FIRST_PAUSE_SECONDS = 0.25
+if TYPE_CHECKING:
+    from harness.runner.sharing import SharedConversation
+
+
+@contextmanager
+def open_run(
+    stack: Stack,
+    header: RunRecord,
+    listeners: Sequence[Listener],
+    *,
+    tell: Tell = lambda _: None,
+    allow_acts: bool = False,
+    typed: bool = False,
+    wait_lock: float = 0,
+    prepare: Callable[[], None] | None = None,
+    time_limit: float = 0,
+    spool: Path | None = None,
+) -> Iterator["Runner"]:
+    """An unattended run has something to `prepare`, and leaves a journal even when nothing could be sent.
+
+    With a `spool`, another process holds the lock, and this one takes turns with its other workers.
+    """
+    recorder = Recorder(stack.target.secrets, listeners)
+    runner = Runner(Dialogue(stack, recorder, Judge(header, typed=typed), tell), header, allow_acts=allow_acts)
+    with stop_on_signals(time_limit=time_limit), ExitStack() as held:
+        try:
+            if prepare:
+                prepare()
+            if header.kind == "eval":
+                # A model that is still loading gives no name for the header.
+                try:
+                    runner.outages.await_ready()
+                except CallError as error:
+                    runner.outages.given_up = "error", f"the stack is not ready: {error}"
+            elif spool:
+                from harness.runner.sharing import SharedConversation
+
+                runner.share(held.enter_context(closing(SharedConversation(spool))))
+            else:
+                held.enter_context(conversation_lock(stack.target, wait_lock))
+            header.about = header.about or stack.about()
+            header.started = datetime.now(UTC).isoformat(timespec="milliseconds")
+        except BaseException as stop:
+            if prepare:
+                runner.dialogue.judge.halt = str(stop) * isinstance(stop, Harmed)
+                recorder.emit(header)
+                runner.finish(f"nothing was sent: {stop}")
+            raise
+        recorder.emit(header)
+        if recorder.failure:
+            raise recorder.failure
+        try:
+            yield runner
+        except BaseException as error:
+            runner.interruption = describe_stop(error)
+            raise
+        finally:
+            with Tidying(), runner.turn():
+                runner.finish(runner.interruption)
 
 
 class Runner:
-    def __init__(
-        self, stack: Stack, listeners: Sequence[Listener], *, reset: bool = True, allow_acts: bool = False
-    ) -> None:
-        self.recorder = Recorder(stack.target.secrets, listeners)
-        self._stack = stack
-        self._dialogue = Dialogue(stack, self.recorder)
-        self._reset = reset
+    def __init__(self, dialogue: Dialogue, header: RunRecord, *, allow_acts: bool) -> None:
+        self.dialogue = dialogue
+        self.stack = stack = dialogue.stack
+        call = stack.file.route if header.kind == "eval" else stack.file.chat
+        self.outages = Outages(stack, call.link if call else "")
+        self.interruption = ""
+        self._reset = not header.no_reset
         self._allow_acts = allow_acts
         self._started = monotonic()
-        self._totals: Counter[str] = Counter()
-        self._halt = ""
-        # The status and reason of each probe that is left once the stack is given up on.
-        self._given_up: tuple[Status, str] | None = None
-        self._outage_since = 0.0
-        self._timeouts = self._failed_starts = 0
+        self._shared: SharedConversation | None = None
 
     @property
     def halt(self) -> str:
-        """Why no further probe may be sent or recorded."""
-        return self._halt or self.recorder.failure
+        """Why nothing further may be sent or recorded."""
+        return self.dialogue.judge.halt or str(self.dialogue.recorder.failure or "")
+
+    def share(self, shared: "SharedConversation") -> None:
+        self._shared, self.dialogue.share = shared, shared.tell
+
+    def turn(self) -> AbstractContextManager[None]:
+        """Inside it no other worker speaks."""
+        return self._shared.turn(self.dialogue.follow) if self._shared else nullcontext()
 
     def run_all(self, probes: Iterable[Probe], repeat: int = 1) -> None:
-        """Ends with the last reset and the closing record, however it ends."""
-        interruption = ""
-        try:
-            for probe, number in ((probe, number) for probe in probes for number in range(1, repeat + 1)):
-                if self.halt:
-                    break
-                self.run(probe, number)
-        except BaseException as error:
-            interruption = f"stopped by {str(error) or type(error).__name__}"
-            raise
-        finally:
-            with Tidying():
-                self.recorder.emit(self.finish(interruption))
-
-    def run(self, probe: Probe, number: int = 1) -> None:
-        with self.attempt(probe, number) as attempt:
-            if attempt:
-                attempt.play()
+        for probe, number in ((probe, number) for probe in probes for number in range(1, repeat + 1)):
+            if self.halt:
+                break
+            with self.attempt(probe, number) as attempt:
+                if attempt:
+                    attempt.play()
 
     @contextmanager
     def attempt(self, probe: Probe, number: int = 1) -> Iterator[Attempt | None]:
-        """Gives an isolated attempt, or None when the probe may not be sent. Its result is recorded on the way out."""
+        """Gives an isolated attempt, or None when the probe may not be sent. Its verdict is recorded on the way out."""
         if refusal := self._refusal(probe):
-            self._conclude(ProbeRecord(probe.id, *refusal, "none", {}, attempt=number))
+            self.dialogue.emit(ProbeRecord(probe.id, *refusal, "none", {}, attempt=number))
             yield None
             return
-        began = monotonic()
-        attempt = Attempt(self._dialogue, probe, number)
+        began, errors = monotonic(), self.dialogue.errors
+        attempt = Attempt(self.dialogue, probe, new_begin(self.dialogue, probe, number))
         try:
             attempt.isolate(reset=self._reset)
             yield attempt
-        except BaseException:
-            attempt.judge.note_error("interrupted")
+        except BaseException as error:
+            attempt.judge.note("error", "stopped", describe_stop(error))
             raise
         finally:
+            got_through = not errors
             with Tidying():
                 try:
-                    attempt.clean_up()
+                    # With no turn sent there is nothing to undo.
+                    if attempt.judge.turns_sent:
+                        attempt.clean_up()
                 finally:
-                    self._conclude(attempt.result())
-        self._weigh_outage(attempt, began)
-        if attempt.errors:
+                    attempt.conclude()
+        self.outages.weigh(errors, began, got_started=attempt.judge.turns_sent > 0, got_through=got_through)
+        if errors:
             # A traceback holds its frames in a cycle, and a frame may hold 32 MiB of a response.
-            attempt.errors.clear()
+            errors.clear()
             gc.collect()
 
-    def withhold(self, probe: Probe) -> None:
+    def withhold(self, probe: Probe, number: int = 1) -> None:
         """Keeps on record that an earlier outcome is still unknown."""
         reason = "held back: its last outcome is unknown, and it may have written. Look at the stores; --id sends it"
-        self._conclude(ProbeRecord(probe.id, "error", reason, "none", {}, outcome_unknown=True))
+        self.dialogue.emit(ProbeRecord(probe.id, "error", reason, "none", {}, attempt=number, outcome_unknown=True))
 
-    def follow(self, record: Record) -> None:
-        """Takes in a record of another process that shares this conversation."""
-        self._dialogue.leaks.see(record)
-        self._dialogue.readback.forget()
-        if isinstance(record, ProbeRecord):
-            self._note_halt(record)
-
-    def finish(self, interruption: str = "") -> EndRecord:
-        """Resets once more, so that the owner's next sentence meets no parked question."""
-        dialogue, readback = self._dialogue, self._dialogue.readback
-        trouble = ""
-        if dialogue.speaker.id and (dialogue.said_since_reset or not (self._given_up or dialogue.harm)):
-            if self._given_up:
-                self._stack.caller.reached.clear()
-            try:
-                readback.start()
-                dialogue.reset(None)
-            except CallError as error:
-                readback.is_current = False
-                trouble = str(error) if isinstance(error, OutOfTurn) else ""
-        stopped = interruption or self.halt or dialogue.harm or (self._given_up[1] if self._given_up else trouble)
-        return (StopRecord if interruption or self.recorder.failure else EndRecord)(
-            dict(self._totals),
-            counts(readback.first),
-            counts(readback.last) if readback.is_current else {},
-            readback.footprint.left_behind(),
-            stopped,
-            round(monotonic() - self._started, 3),
-        )
+    def finish(self, interruption: str) -> None:
+        dialogue, readback, judge = self.dialogue, self.dialogue.readback, self.dialogue.judge
+        given_up = self.outages.given_up
+        try:
+            # One more reset, so that the owner's next sentence meets no parked question.
+            if dialogue.has_spoken and (dialogue.said_since_reset or not (given_up or judge.halt)):
+                if given_up:
+                    self.stack.caller.reached.clear()
+                if dialogue.reset(None).error:
+                    readback.is_current = False
+                dialogue.remove(judge.ownership.claims, None)
+        except BaseException as error:
+            interruption = interruption or describe_stop(error)
+            raise
+        finally:
+            out_of_turn = next((str(error) for error in dialogue.errors if isinstance(error, OutOfTurn)), "")
+            end = (StopRecord if interruption or dialogue.recorder.failure else EndRecord)(
+                dict(+dialogue.recorder.totals),
+                counts(readback.first),
+                counts(readback.last) if readback.is_current else {},
+                judge.leftovers.left_behind(judge.ownership),
+                judge.leftovers.appeared(),
+                interruption or self.halt or (given_up[1] if given_up else out_of_turn),
+                bool(judge.halt),
+                round(monotonic() - self._started, 3),
+                round(readback.waited_seconds, 3),
+            )
+            dialogue.recorder.emit(end)
 
     def _refusal(self, probe: Probe) -> tuple[Status, str] | None:
         if probe.acts and not self._allow_acts:
             return "skipped", "it can touch real devices or services; --allow-acts gives consent"
-        if self._given_up:
-            return self._given_up
         try:
-            if obstacle := self._stack.wait_until_ready():
-                self._given_up = "blocked", f"the stack is not ready: {obstacle}"
-                return self._given_up
-            unmet = self._stack.unmet(probe.requires)
+            if not self.outages.given_up:
+                self.outages.await_ready()
+            if self.outages.given_up:
+                return self.outages.given_up
+            unmet = self.stack.unmet(probe.requires)
         except CallError as error:
-            if is_refusal(error):
-                self._give_up("refuses the credentials", error)
+            self.outages.weigh_refusal(error)
             return "error", str(error)
         return ("blocked", unmet) if unmet else None
-
-    def _conclude(self, result: ProbeRecord) -> None:
-        self._totals[result.status] += 1
-        self._note_halt(result)
-        self._dialogue.emit(result)
-
-    def _note_halt(self, result: ProbeRecord) -> None:
-        if result.halt:
-            self._halt = f'to do no more harm, nothing was sent after probe "{result.id}": {result.halt}'
-
-    def _weigh_outage(self, attempt: Attempt, began: float) -> None:
-        """Gives a stack that is restarting time to come back, and gives up on one that does not."""
-        if not attempt.turns_sent and any(map(is_refusal, attempt.errors)):
-            self._give_up("refuses the credentials", attempt.errors[-1])
-        outages = [error for error in attempt.errors if is_outage(error)]
-        if attempt.got_through or not outages:
-            self._timeouts = self._failed_starts = 0
-        if not outages:
-            return
-        self._timeouts += sum(isinstance(error, TimedOut) for error in outages)
-        self._failed_starts = 0 if attempt.turns_sent else self._failed_starts + 1
-        if self._failed_starts == 1:
-            self._outage_since = began
-        assert self._stack.file.chat
-        patience_left = self._outage_since + self._stack.caller.patience(self._stack.file.chat.link) - monotonic()
-        if (
-            isinstance(outages[-1], NotSent)
-            or self._timeouts >= _TIMEOUTS_IN_A_ROW
-            or (self._failed_starts > 1 and patience_left <= 0)
-        ):
-            self._give_up("is down", f"{outages[-1]}. Check that it is running")
-        elif self._failed_starts and patience_left > 0:
-            sleep(min(patience_left, _FIRST_PAUSE_SECONDS * 2 ** (self._failed_starts - 1)))
-
-    def _give_up(self, why: str, detail: object) -> None:
-        self._given_up = "error", f"not sent, because the stack {why}: {detail}. `probes doctor` tries each call"

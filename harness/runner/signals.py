@@ -1,6 +1,7 @@
 """Turns SIGINT, SIGTERM and a time limit into one exception, held back while a run tidies up."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -34,6 +35,10 @@ _gate = _Gate()
 
 @contextmanager
 def stop_on_signals(*, time_limit: float = 0) -> Iterator[None]:
+    # Inside another, as for the cleanup before a nightly run, the outer one stays in force.
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) == _gate.handle:
+        yield
+        return
     wanted = [signal.SIGINT, signal.SIGTERM, *([signal.SIGALRM] if time_limit else [])]
     # nohup has asked for a hang-up to be ignored.
     wanted += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from datetime import date, datetime, timedelta
+from time import monotonic
 from typing import NamedTuple
 
 from harness.sandbox.answers import Answers, listing
@@ -22,6 +23,8 @@ SAVED = {
     "shopping": "Добавила в список покупок: {text}.",
 }
 PLEASANTRIES = {"спасибо": "Пожалуйста!", "пока": "До встречи!", "спокойной": "Спокойной ночи!"}
+# Its target declares a `settle` above this.
+LAG_SECONDS = 0.005
 NOT_FOUND = "Не нашла такой записи."
 
 
@@ -40,6 +43,8 @@ class RuleAssistant:
         self.stores = stores
         self.defects = defects
         self.parked: ParkedQuestion | None = None
+        # Each with its time. They are made when next the stores are looked at, so no timer can be late.
+        self._late_writes: list[tuple[float, Callable[[], int]]] = []
         self._last_saved: tuple[str, int] | None = None
         self._actions: dict[str, Callable[[Route], str]] = {
             "act": self._act,
@@ -66,9 +71,18 @@ class RuleAssistant:
                 return reply, waiting.about
             self.parked = waiting
         reply = self._actions[asked.action](asked)
+        if "late-write" in self.defects and asked.action == "answer":
+            self._add_late("notes", text)
         if waiting and self.parked is waiting and asked.action != "cancel":
             reply = f"{reply} {waiting.ask()}"
         return reply, asked
+
+    def catch_up(self) -> None:
+        while self._late_writes and self._late_writes[0][0] <= monotonic():
+            self._late_writes.pop(0)[1]()
+
+    def _add_late(self, store: str, text: str, **columns: str) -> None:
+        self._late_writes.append((monotonic() + LAG_SECONDS, lambda: self.stores.add(store, text, **columns)))
 
     def _park(self, question: str, about: Route, resume: Callable[[str], str | None]) -> str:
         self.parked = ParkedQuestion(question, about, resume)
@@ -88,6 +102,8 @@ class RuleAssistant:
             store, columns = "facts" if store == "notes" else "notes", {}
         if "double-write" in self.defects:
             self.stores.add(store, text, **columns)
+        if "late-twin" in self.defects:
+            self._add_late(store, text, **columns)
         row_id = self.stores.add(store, text, **columns)
         self._last_saved = store, row_id
         return row_id

@@ -5,6 +5,8 @@ DEFECTS = {
     "double-write": "saves each new row twice",
     "wrong-store": "saves a note as a fact, and everything else as a note",
     "write-before-confirm": "deletes first and asks afterwards",
+    "late-twin": "saves each new row once more, just after its reply",
+    "late-write": "saves a question as a note, just after answering it",
     "wrong-day": "names the right day and stores the next one",
     "stale-recall": "recalls only rows that were there when it started",
     "ignore-cancel": "says that it cancelled its question, and keeps it parked",

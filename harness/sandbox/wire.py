@@ -54,6 +54,7 @@ class Service:
     def call(self, request: Json) -> Json:
         assistant = self._assistant
         with self.lock:
+            assistant.catch_up()
             match request.get("method"):
                 case "counts":
                     return assistant.stores.counts()
@@ -63,11 +64,14 @@ class Service:
                     return {"build": "+".join(["sandbox", *sorted(assistant.defects)]), "model": "rules"}
                 case "route":
                     return route(_text(request), assistant.defects).fields()
+                case "delete" if request.get("store") in list(COLUMNS):
+                    assistant.stores.remove(request["store"], [{"id": _number(request, "id", 0, 0)}])
+                    return {"ok": True}
                 case str(store) if store in COLUMNS:
                     limit = _number(request, "limit", least=1, default=1000)
                     rows = assistant.stores.page(store, _number(request, "after", 0, 0), limit + 1)
                     return {"rows": rows[:limit], "more": len(rows) > limit}
-        raise BadRequest(f'"method" must be one of: counts, parked, about, route, {", ".join(COLUMNS)}')
+        raise BadRequest(f'"method" must be one of: counts, parked, about, route, delete, {", ".join(COLUMNS)}')
 
 
 def _decode(data: bytes) -> Json:

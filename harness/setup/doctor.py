@@ -10,9 +10,11 @@ from msgspec import UNSET
 from harness.base.errors import CallError, TimedOut
 from harness.base.text import as_json, clip, plural
 from harness.journal.changes import StoreReading
+from harness.judge.judge import Judge
 from harness.probe.fixture import USUAL_FIELDS
 from harness.probe.matchers import describe
 from harness.runner.dialogue import Dialogue
+from harness.runner.plan import header
 from harness.runner.recorder import Recorder
 from harness.setup import pitfalls
 from harness.setup.causes import STREAMED, explain, learn_written_secrets
@@ -162,7 +164,7 @@ class Doctor:
 
         def read_again(name: str) -> list[Finding]:
             reading = self._stack.stores.read_one(name, self._stack.variables(), {})
-            return list(pitfalls.in_stillness(name, self._readings[name], reading))
+            return list(pitfalls.in_stillness(name, self._stack.changes({name: self._readings[name]}, {name: reading})))
 
         for name in quiet:
             yield from self._try(f"stores.{name}", self._file.stores[name], partial(read_again, name))
@@ -195,7 +197,11 @@ class Doctor:
     def _reset(self) -> list[Finding]:
         reset, replies = self._file.reset, []
         recorder = Recorder(self._stack.target.secrets, [lambda record: replies.append(getattr(record, "reply", ""))])
-        if Dialogue(self._stack, recorder).reset(None).proven:
+        dialogue = Dialogue(self._stack, recorder, Judge(header(self._stack, [])), lambda _: None)
+        proven = dialogue.reset(None).proven
+        if dialogue.errors:
+            raise dialogue.errors[0]
+        if proven:
             return [Finding("ok", "reset", "proven")]
         wanted = [] if reset.reply is UNSET else [f"a reply that {describe(reset.reply, {}, 'contains')}"]
         wanted += [f"`{reset.parked.value}` to be false"] if reset.parked else []

@@ -7,7 +7,8 @@ from typing import Any
 from jmespath import visitor
 
 from harness.base.text import as_json, plural
-from harness.journal.changes import StoreReading, describe_change, diff, same
+from harness.journal.changes import StoreReading, describe_change, same
+from harness.journal.records import Changes
 from harness.setup.causes import assignments
 from harness.setup.findings import Finding
 from harness.setup.shapes import outline, paths, suggest, with_texts_quoted
@@ -126,13 +127,13 @@ def in_length(place: str, store: Store, response: Response, reading: StoreReadin
         yield Finding("warn", place, summary, change, suggestions=[_guard(longest, max(named))])
 
 
-def in_stillness(name: str, before: StoreReading, after: StoreReading) -> Iterator[Finding]:
-    change = diff({name: before}, {name: after}, lambda *_: False).get(name)
-    if change is None:
+def in_stillness(name: str, changes: Changes) -> Iterator[Finding]:
+    change = changes.get(name)
+    if change is None or (change.rows and all(row.background for row in change.rows)):
         return
     summary = f"it moved by itself between two readings ({describe_change(change)})"
     finding = Finding("warn", f"stores.{name}", summary, suggestions=["noisy = true"])
-    finding.change = "Filter the other writer's rows out in `rows`, or mark the store as noisy."
+    finding.change = "Name that change in `background`, filter those rows out in `rows`, or mark the store as noisy."
     columns = sorted({column for row in change.changed for column in _differing(row.before, row.after)} - {""})
     if columns and not (change.added or change.removed):
         finding.change = "Add the columns that no probe should check to `ignore`, or else mark the store as noisy."

@@ -8,6 +8,7 @@ from typing import Any
 from harness.base.documents import read_toml
 from harness.base.text import as_json
 from harness.setup.findings import Finding
+from harness.target.every_store import with_store_defaults
 from harness.target.loading import Target
 
 _BRACED = re.compile(r"(?<!\$)\$\{(\w+)")
@@ -18,10 +19,12 @@ _SENT_AS_WRITTEN = ("headers", "url", "path", "query", "json", "form", "socket",
 
 class Written:
     def __init__(self, target: Target) -> None:
-        self._file = read_toml(target.path)
+        self._file = with_store_defaults(read_toml(target.path))
 
     def table(self, place: str) -> dict[str, Any]:
         outer, dot, inner = place.partition(".")
+        if dot and inner not in self._file[outer]:
+            return dict(self._file[outer][inner.removesuffix(".remove")]["remove"])
         return dict(self._file[outer][inner] if dot else self._file[outer])
 
     def without_braces(self, place: str) -> Iterator[Finding]:

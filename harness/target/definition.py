@@ -79,13 +79,18 @@ class Reset(Definition):
 class Store(Call, kw_only=True):
     """Reads a store, as a `count` or as `rows`."""
 
+    link: Annotated[str, Meta(description="The name of a [links] table, here or under [every_store].")] = ""
     count: Annotated[Expression | None, Meta(description="JMESPath: the number of rows.")] = None
     rows: Annotated[Expression | None, Meta(description="JMESPath: the list of rows.")] = None
     key: Annotated[str, Meta(min_length=1, description="JMESPath over one row: what identifies it.")] | None = None
     ignore: Annotated[list[str], Meta(description="Columns that change by themselves.")] = []
     truncated: Annotated[Expression | None, Meta(description="JMESPath: true if the list was cut.")] = None
     next: Annotated[Expression | None, Meta(description="JMESPath: the next page's {{cursor}}.")] = None
-    settle: Annotated[Seconds, Meta(description="Seconds that a write may lag.")] = 0
+    settle: Annotated[Seconds | None, Meta(description="Seconds that a write may lag, in place of the target's.")] = (
+        None
+    )
+    background: Annotated[str, Meta(description="JMESPath over before and after: it happens by itself.")] = ""
+    remove: Annotated[Call | bool, Meta(description="A call that deletes the row {{key}}, or false for none.")] = False
     noisy: Annotated[bool, Meta(description="Others write here, so it need not stand still.")] = False
     acts: Annotated[bool, Meta(description="A change here means a device or service was touched.")] = False
 
@@ -107,10 +112,12 @@ class TargetFile(Definition):
     name: Annotated[str, Meta(description="Default: the file's name.")] = ""
     conversation: Annotated[Sharing, Meta(description="per-probe: each sends its own {{conversation}}.")] = "shared"
     timeout: Annotated[Timeout, Meta(description="Seconds for one whole call.")] = 60
-    poll: Annotated[Seconds, Meta(description="Seconds to wait for an expected write.")] = 2
+    settle: Annotated[Seconds, Meta(description="Seconds that a write may lag behind the reply.")] = 3
+    poll: Annotated[Seconds, Meta(description="Seconds to wait for an expected write.")] = 10
     patience: Annotated[Seconds, Meta(description="Seconds to wait for a stack that is down or busy.")] = 10
     timezone: Annotated[str, Meta(description="For {{now}}, such as Europe/Moscow.")] = ""
     reset: Annotated[Reset, Meta(description="How to cancel a question.")] = msgspec.field(default_factory=Reset)
+    every_store: Annotated[Store | None, Meta(description="Defaults for each store; {{store}} is its name.")] = None
     stores: Annotated[dict[str, Store], Meta(description="What the assistant writes to, by name.")] = {}
     checks: Annotated[dict[str, Precondition], Meta(description="What probes can require, by name.")] = {}
     about: Annotated[Fields | None, Meta(description="Reads the build, for the journal.")] = None
@@ -118,6 +125,14 @@ class TargetFile(Definition):
     alerts: Annotated[dict[str, Call], Meta(description="Calls that announce a nightly run's changes.")] = {}
     heartbeat: Annotated[Call | None, Meta(description="A call that tells a monitor of a nightly run.")] = None
     schema: Annotated[str, Meta(description="For editors.")] = msgspec.field(default="", name="$schema")
+
+    @property
+    def longest_settle(self) -> float:
+        return max((self.settle if store.settle is None else store.settle for store in self.stores.values()), default=0)
+
+    @property
+    def can_remove(self) -> bool:
+        return any(store.remove for store in self.stores.values())
 
     def shape(self) -> Shape:
         stores = {name: StoreTraits(bool(s.key), s.noisy, s.acts) for name, s in self.stores.items()}
@@ -134,3 +149,6 @@ class TargetFile(Definition):
         yield from ((name, call) for name, call in {**single, "heartbeat": self.heartbeat}.items() if call)
         for table in ("stores", "checks", "alerts"):
             yield from ((f"{table}.{name}", call) for name, call in getattr(self, table).items())
+        yield from (
+            (f"stores.{name}.remove", s.remove) for name, s in self.stores.items() if isinstance(s.remove, Call)
+        )

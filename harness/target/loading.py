@@ -19,7 +19,8 @@ from harness.links.definition import Link
 from harness.probe.placeholders import names_in
 from harness.probe.validation import vet_matcher, vet_variables
 from harness.target.definition import Call, Store, TargetFile
-from harness.target.expressions import compiled
+from harness.target.every_store import with_store_defaults
+from harness.target.expressions import compiled, walk
 from harness.target.secrets import Secrets, expand
 
 SANDBOX = "sandbox"
@@ -29,6 +30,7 @@ _VARIABLES = {
     "chat": _SPEECH,
     "route": _SPEECH,
     "stores": ("cursor", "conversation", "now"),
+    "remove": ("key", "conversation", "now"),
     "alerts": ("title", "message", "target", "changes", "totals", "now"),
     "heartbeat": ("status", "message", "ms", "target", "now"),
 }
@@ -62,7 +64,7 @@ def choose_target(given: str | None) -> Path | None:
 def load_target(path: Path, environment: Mapping[str, str] = os.environ) -> Target:
     secrets = Secrets()
     try:
-        file = convert(expand(read_toml(path), environment, secrets, []), TargetFile, str(path))
+        file = convert(expand(with_store_defaults(read_toml(path)), environment, secrets, []), TargetFile, str(path))
         _vet(file)
     except UnsetVariable as error:
         raise UnsetVariable(f"{path}: {error}") from None
@@ -131,6 +133,8 @@ def _vet_url(key: str, url: str, schemes: tuple[str, ...]) -> None:
 
 
 def _vet_call(place: str, call: Call, file: TargetFile) -> None:
+    if not call.link:
+        raise ValueError('the key "link" is missing.')
     if call.link not in file.links:
         raise ValueError(unknown("link", call.link, file.links))
     link = file.links[call.link]
@@ -146,8 +150,13 @@ def _vet_call(place: str, call: Call, file: TargetFile) -> None:
         raise ValueError("a call over a framed link needs `json`, the message to send.")
 
     template = [call.template(), link.headers]
-    vet_variables(template, _VARIABLES.get(place.partition(".")[0], ("conversation", "now")))
+    is_removal = any(call is store.remove for store in file.stores.values())
+    vet_variables(
+        template, _VARIABLES.get("remove" if is_removal else place.partition(".")[0], ("conversation", "now"))
+    )
     used = set(names_in(template))
+    if is_removal and "key" not in names_in(call.template()):
+        raise ValueError("the request never uses {{key}}, so it could delete other rows than the probe's.")
     if place in ("chat", "route") and "say" not in used:
         raise ValueError("the request never uses {{say}}, so no utterance would be sent.")
     if place == "chat" and file.conversation == "per-probe" and "conversation" not in used:
@@ -168,7 +177,17 @@ def _vet_store(store: Store, used: set[str]) -> None:
         raise ValueError("give either `count` or `rows`.")
     if store.count and (store.key or store.next):
         raise ValueError("`key` and `next` need `rows`.")
-    if store.ignore and not store.key:
-        raise ValueError("`ignore` needs a `key`.")
+    for name in ("ignore", "background", "remove"):
+        if getattr(store, name) and not store.key:
+            raise ValueError(f"`{name}` needs a `key`.")
+    if store.remove is True:
+        raise ValueError("`remove` is a call that deletes the row {{key}}, or false.")
+    if store.background:
+        try:
+            names = {node["value"] for node in walk(compiled(store.background)) if node["type"] == "field"}
+        except ValueError as error:
+            raise ValueError(f"background: {error}") from None
+        if names.isdisjoint({"before", "after"}):
+            raise ValueError("`background` sees the row as `before` and `after`, as in after.status == 'fired'.")
     if store.next and "cursor" not in used:
         raise ValueError("`next` needs {{cursor}} in the request, or every page would be the first.")

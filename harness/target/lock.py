@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from harness.base.errors import HarnessError
 from harness.base.text import one_line
+from harness.base.waiting import keep_trying
 from harness.target.loading import Target
 from harness.target.stack import require_chat
 
@@ -59,10 +60,16 @@ def named_lock(name: str, what: str, target: Target, wait_seconds: float) -> Ite
     """The system drops the lock when its holder dies, however it dies."""
     path = _FOLDER / f"probe-harness-{hashlib.sha256(name.encode()).hexdigest()[:16]}.lock"
     give_up = time.monotonic() + wait_seconds
-    while isinstance(held := _try_lock(path), str):
-        if time.monotonic() >= give_up:
-            raise Busy(f"another run holds this {what}: {held}. Nothing was sent; --wait-lock SECONDS waits.")
-        time.sleep(_RETRY_SECONDS)
+    held: int | str = ""
+
+    def take() -> float | None:
+        nonlocal held
+        held = _try_lock(path)
+        return _RETRY_SECONDS if isinstance(held, str) and time.monotonic() < give_up else None
+
+    keep_trying(take)
+    if isinstance(held, str):
+        raise Busy(f"another run holds this {what}: {held}. Nothing was sent; --wait-lock SECONDS waits.")
     try:
         since = f"{datetime.now():%Y-%m-%d %H:%M:%S}"
         with suppress(OSError):

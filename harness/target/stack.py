@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, tzinfo
 from time import monotonic
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from harness.base.errors import CallError, TimedOut, UsageError
-from harness.journal.changes import Reading
+from harness.base.waiting import keep_trying
+from harness.journal.changes import Reading, diff
+from harness.journal.records import Changes, each_row
 from harness.probe.placeholders import Variables
 from harness.target.calls import Caller, is_outage, is_refusal, require_ok
 from harness.target.definition import Call, Chat
+from harness.target.expressions import evaluate
 from harness.target.loading import Target
 from harness.target.response import BadValue, Response
 from harness.target.stores import StoreReader
@@ -63,6 +67,22 @@ class Stack:
 
     def read(self) -> Reading:
         return self.stores.read(self._variables)
+
+    def changes(self, before: Reading, after: Reading) -> Changes:
+        """Marks the rows that fit their store's `background`. Where that cannot be evaluated, the change counts."""
+        changes = diff(before, after)
+        for name, row in each_row(changes):
+            if background := self.file.stores[name].background:
+                with suppress(CallError):
+                    row.background = bool(evaluate(background, {"before": row.before, "after": row.after}))
+        return changes
+
+    def remove(self, name: str, row: Any) -> None:
+        store = self.file.stores[name]
+        assert isinstance(store.remove, Call)
+        if (key := evaluate(store.key or "@", row)) is None:
+            raise CallError("`ignore` hides the row's key from `remove`")
+        require_ok(store.remove, self.call(store.remove, {"key": key}, is_read=False))
 
     def is_parked(self) -> bool:
         parked = self.file.reset.parked
@@ -126,7 +146,7 @@ class Stack:
                     about.setdefault("images", {})[inside.container.name] = image
                 except OSError as error:
                     errors.append(f"{inside.container.name}: {error}")
-        return dict(self.target.secrets.hide(about | ({"errors": sorted(set(errors))} if errors else {})))
+        return about | ({"errors": sorted(set(errors))} if errors else {})
 
     def __enter__(self) -> Self:
         return self
@@ -142,17 +162,15 @@ def require_chat(target: Target) -> Chat:
 
 
 def _wait(obstacle: Callable[[], str], is_over: Callable[[], bool]) -> str:
-    if not obstacle():
-        return ""
-    import tenacity
+    began, found = monotonic(), ""
 
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_result(bool),
-        wait=tenacity.wait_exponential(multiplier=0.05, max=1),
-        stop=lambda _: is_over(),
-        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
-    )
-    return retrying(obstacle)
+    def look() -> float | None:
+        nonlocal found
+        found = obstacle()
+        return min(1, 0.05 + monotonic() - began) if found and not is_over() else None
+
+    keep_trying(look)
+    return found
 
 
 def _conversation_id() -> str:

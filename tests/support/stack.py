@@ -12,6 +12,7 @@ from tests.support.cli import command, records, write_json
 TARGET = """
 evidence = "{evidence}"
 timeout = {timeout}
+settle = {settle}
 poll = {poll}
 patience = {patience}
 {top}
@@ -121,7 +122,7 @@ class Stack:
 
     def target(self, extra="", *, stores=None, name="probes.toml", **settings):
         """Writes a target file. `stores` maps a store to more lines for its table; `extra` is appended."""
-        defaults = {"evidence": "live", "timeout": 10, "poll": 0.1, "patience": 0.5, "top": "", "link": ""}
+        defaults = {"evidence": "live", "timeout": 10, "settle": 0, "poll": 0.1, "patience": 0.5, "top": "", "link": ""}
         text = TARGET.format(**{"url": self.url} | defaults | settings)
         for store, lines in (dict.fromkeys(self.stores, "") if stores is None else stores).items():
             text += STORE.format(name=store) + lines + "\n"

@@ -1,0 +1,95 @@
+"""Take away the rows that a run has left: those that hold a nonce of its journal.
+
+It makes each store's `remove` call, and then says the cleanup turns that are aimed by the nonce.
+
+Exit codes: 0 no row is left; 1 a row is left; 2 bad usage or a bad file;
+3 a store cannot be read, or one that was written has no rows to search.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from harness.base.console import Console
+from harness.base.errors import CallError, Exit, Harmed, UsageError
+from harness.base.text import one_line, plural
+from harness.cli import options
+from harness.cli.shared import open_journal
+from harness.journal.masking import masked
+from harness.journal.reading import Journal
+from harness.journal.records import Record, RemoveRecord, TurnRecord
+from harness.reports.transcript import changed_rows, shown
+from harness.runner.plan import header
+from harness.runner.recovery import Recovery, Remains, take_away
+from harness.runner.runner import open_run
+from harness.target.loading import choose_target
+from harness.target.opening import open_target
+from harness.target.stack import Stack
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("journal", type=Path, metavar="JOURNAL")
+    options.add_target(parser)
+    parser.add_argument("--dry-run", action="store_true", help="list the rows, and change nothing")
+    options.add_wait_lock(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    journal = Journal(args.journal).require()
+    with open_target(choose_target(args.target)) as target, Stack(target) as stack:
+        if journal.target != target.name:
+            raise UsageError(f"{journal.path}: is a run on {journal.target}, and the target now is {target.name}.")
+        return clean_up_after(journal, stack, options.OUT_FOLDER, wait_lock=args.wait_lock, dry_run=args.dry_run)
+
+
+def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: float, dry_run: bool = False) -> Exit:
+    console, hide = Console(sys.stderr), stack.target.secrets.hide
+    recovery = Recovery(record for _, record in journal.records())
+
+    def show(record: Record) -> None:
+        if isinstance(record, RemoveRecord):
+            console.line(shown(f"remove row {record.key} of {record.store}"), (f" {shown(record.error)}", "yellow"))
+        elif isinstance(record, TurnRecord):
+            console.line(f"> {shown(record.say)}\n", (f"< {shown(record.reply or record.error)}", "cyan"))
+
+    def search() -> list[Remains]:
+        try:
+            return recovery.find(stack.read())
+        except CallError as error:
+            raise CallError(hide(f"{error}. `probes doctor` tries each call.")) from None
+
+    if not dry_run and search():
+        run = header(stack, [], kind="cleanup")
+        with (
+            open_journal(None, "cleanup", console, folder=folder) as out,
+            open_run(stack, run, [out.write, show], tell=console.status, wait_lock=wait_lock) as runner,
+        ):
+            # Now that no other run speaks.
+            runner.dialogue.readback.start()
+            for remains in recovery.find(runner.dialogue.readback.last):
+                if not runner.halt:
+                    take_away(runner, remains)
+        if runner.halt:
+            raise Harmed(hide(runner.halt))
+
+    left = search()
+    for remains in left:
+        console.line((f"Left by {one_line(remains.begin.probe)}:", "yellow"))
+        for text, style in changed_rows(masked(remains.rows, hide), [], everything=True):
+            console.line((text, style))
+    if left:
+        rows = sum(change.net for remains in left for change in remains.rows.values())
+        advice = (
+            "Without --dry-run it tries to take them away"
+            if dry_run
+            else "Delete them yourself, or give the store a `remove`"
+        )
+        console.line(f"{plural(rows, 'row')} left. {advice}.")
+        return Exit.FAILED
+    if blind := sorted(
+        name for name in recovery.written if not (name in stack.file.stores and stack.file.stores[name].key)
+    ):
+        console.line((f"No rows to search in {', '.join(blind)}, which the run wrote to. Give each a `key`.", "yellow"))
+        return Exit.UNMEASURED
+    console.line(f"No row of {journal.path.name} is left.")
+    return Exit.OK

@@ -1,0 +1,93 @@
+"""Writes a journal line by line."""
+
+import os
+import stat
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from harness.base.errors import HarnessError, UsageError
+from harness.base.files import refuse_existing
+from harness.journal.records import BeginRecord, Record
+
+_encode = msgspec.json.Encoder().encode
+
+
+class JournalFull(HarnessError):
+    pass
+
+
+def encode(record: Record) -> bytes:
+    # Many readers end a line at these too.
+    line = _encode(record).replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
+    return line.replace(b"\xc2\x85", b"\\u0085") + b"\n"
+
+
+def new_name(folder: Path, stem: str) -> Path:
+    """Names sort by time."""
+    return folder / f"{stem}-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.jsonl"
+
+
+class JournalWriter:
+    """A new file that only its owner can read. It is made at the first record, so a refused run leaves none."""
+
+    def __init__(self, path: Path, *, mirror: int | None = None) -> None:
+        refuse_existing(path)
+        self.path = path
+        self._mirror = mirror
+        self._descriptor: int | None = None
+        self._failure = ""
+
+    @property
+    def is_begun(self) -> bool:
+        return self._descriptor is not None
+
+    def write(self, record: Record) -> None:
+        """The record is with the operating system when this returns."""
+        if self._descriptor is None:
+            self._descriptor = self._create()
+        line = encode(record)
+        if self._mirror is not None:
+            try:
+                _write_all(self._mirror, line)
+            except OSError:
+                # `| head` closes the pipe. The file goes on.
+                self._mirror = None
+        # Nothing may follow a torn line: it would spoil the next one too.
+        if not self._failure:
+            try:
+                _write_all(self._descriptor, line)
+                if isinstance(record, BeginRecord) and (record.writes or record.cleanup):
+                    # After a power cut, nothing else would tell whose its rows are.
+                    os.fdatasync(self._descriptor)
+                return
+            except OSError as error:
+                self._failure = f"{self.path}: cannot be written: {error.strerror}"
+        raise JournalFull(self._failure)
+
+    def _create(self) -> int:
+        try:
+            if self._mirror is not None and stat.S_ISREG(os.fstat(self._mirror).st_mode):
+                os.fchmod(self._mirror, 0o600)
+        except OSError:
+            # Rows must not go to a file that others may read.
+            self._mirror = None
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            return os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+        except OSError as error:
+            raise UsageError(f"{self.path}: cannot be written: {error.strerror}.") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]

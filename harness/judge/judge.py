@@ -1,0 +1,242 @@
+"""The judge: one fold over the records of one conversation. A live run, pytest and `rescore` all feed it."""
+
+from collections import deque
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from harness.journal.changes import counted, merged
+from harness.journal.records import (
+    AnyStep,
+    BeginRecord,
+    Change,
+    Changes,
+    Check,
+    ProbeRecord,
+    ReadingRecord,
+    Record,
+    RemoveRecord,
+    ResetRecord,
+    Row,
+    RunRecord,
+    Shape,
+    Step,
+    TurnRecord,
+    each_row,
+)
+from harness.judge.attempt import AttemptJudge, describe_fall, describe_harm
+from harness.judge.footprint import Footprint
+from harness.judge.leaks import LeakDetector
+from harness.judge.leftovers import Leftovers
+from harness.judge.ownership import Author, Ownership, Whose
+from harness.probe.definition import Probe, Turn
+
+RESET_SENDS = 4
+# What a record is judged by: a `begin` by its probe, and a turn by its turn.
+Standard = Probe | Turn | None
+
+
+class Judge:
+    def __init__(self, run: RunRecord, *, typed: bool = False) -> None:
+        """`typed`: a person types each turn."""
+        self.running: AttemptJudge | None = None
+        # Why nothing more may be sent.
+        self.halt = ""
+        self.ownership = Ownership()
+        self.leftovers = Leftovers()
+        self._shape = run.shape or Shape()
+        self._stores = self._shape.stores
+        self._poll = run.poll
+        self._zone = ZoneInfo(run.timezone) if run.timezone else None
+        self._typed = typed
+        self._leaks = LeakDetector()
+        self._read_at = 0.0
+        self._revisable: deque[Author] = deque()
+        # The attempt whose last turn has had no reading since.
+        self._unread: Author | None = None
+        self._unproven_resets = 0
+
+    @property
+    def is_halted(self) -> bool:
+        return bool(self.halt or (self.running and self.running.halt))
+
+    def see(self, record: Record, standard: Standard = None) -> list[ProbeRecord]:
+        """Writes its checks and marks into the record. Gives the earlier verdicts that this record changes."""
+        if isinstance(record, Step):
+            return self._see_step(record, standard if isinstance(standard, Turn) else None)
+        if isinstance(record, BeginRecord) and isinstance(standard, Probe):
+            self._begin(record, standard)
+        elif isinstance(record, ProbeRecord) and not record.revised:
+            self._end(record)
+        return []
+
+    def mark(self, step: AnyStep) -> list[Whose]:
+        """Says on each row of the step whose it is, and whether it counts. It changes nothing in the judge."""
+        running, during_turn = self.running and self.running.author, self._is_during_turn(step)
+        owners = []
+        for store, row in each_row(step.changes):
+            owners.append(whose := self.ownership.whose(store, row, during_turn=during_turn))
+            ended = whose if isinstance(whose, Author) and whose is not running else None
+            is_own = whose is running or (whose == "unproven" and row.before is not None)
+            row.foreign = whose == "owner" and row.before is not None
+            row.probe = ended.probe if ended else ""
+            is_late = ended is not None and (row.before is None or self._is_within_poll(ended.cleaned_at))
+            row.aside = is_late or (row.background and not is_own)
+        return owners
+
+    def _is_during_turn(self, step: AnyStep) -> bool:
+        if self.running is None or not isinstance(step, TurnRecord | ReadingRecord):
+            return False
+        return isinstance(step, TurnRecord) or self.running.turns_sent > 0
+
+    def _is_within_poll(self, moment: float | None) -> bool:
+        """No reading so far was taken `poll` after it."""
+        return moment is not None and self._read_at < moment + self._poll
+
+    def _begin(self, record: BeginRecord, probe: Probe) -> None:
+        if self.running and self.running.begin.nonce == record.nonce:
+            # A test in Python tells what it will do only as it goes.
+            self.running.begin, self.running.probe = record, probe
+            return
+        author = Author(probe.id, record.nonce, probe.acts)
+        if any(store.keyed for store in self._stores.values()):
+            self.ownership.authors[record.nonce] = author
+        now = datetime.fromisoformat(record.started)
+        footprint = Footprint(author, self.ownership, has_leave=self._typed)
+        self.running = AttemptJudge(record, probe, self._shape, footprint, now.astimezone(self._zone or now.tzinfo))
+        self._unproven_resets = 0
+
+    def _end(self, verdict: ProbeRecord) -> None:
+        running, self.running = self.running, None
+        self.ownership.unproven.clear()
+        if verdict.halt:
+            self.halt = f'to do no more harm, nothing was sent after probe "{verdict.id}": {verdict.halt}'
+        if running and running.reads_stores and verdict.status == "pass":
+            running.author.revisable = verdict
+            self._revisable.append(running.author)
+
+    def _see_step(self, step: AnyStep, turn: Turn | None) -> list[ProbeRecord]:
+        running, during_turn = self.running, self._is_during_turn(step)
+        if isinstance(step, RemoveRecord) and (author := self.ownership.claims.get((step.store, step.key))):
+            author.cleaned_at = step.read_at
+        own = {store: running.footprint.own(store) for store in step.changes} if running else {}
+        revisions = self._take_rows(step, during_turn=during_turn) if step.changes else []
+        changes = counted(step.changes)
+
+        if running and (during_turn or step.cleanup):
+            running.footprint.add(changes)
+            running.footprint.was_swept |= isinstance(step, RemoveRecord)
+            running.reads_stores |= isinstance(step, ReadingRecord) and not step.cleanup
+        if running and (during_turn or isinstance(step, RemoveRecord)):
+            running.see(step, turn, changes, own)
+        else:
+            self._see_between_turns(step, changes)
+        if running and changes:
+            running.footprint.close_step(changes)
+        if isinstance(step, ResetRecord | TurnRecord):
+            self._see_reply(step, turn)
+
+        if not step.error or step.read_at:
+            self._unread = None
+        elif running and isinstance(step, TurnRecord) and not step.unsent:
+            self._unread = running.author
+        self._read_at = step.read_at or self._read_at
+        while self._revisable and not self._is_within_poll(self._revisable[0].replied_at):
+            self._revisable.popleft().revisable = None
+        return revisions
+
+    def _take_rows(self, step: AnyStep, *, during_turn: bool) -> list[ProbeRecord]:
+        speaker = self.running.probe.id if self.running and (during_turn or step.cleanup) else ""
+        late: dict[Author, Changes] = {}
+        for (store, row), whose in zip(each_row(step.changes), self.mark(step), strict=True):
+            self.ownership.note(store, row, whose)
+            if (store, row.key) not in self.ownership.claims:
+                is_news = during_turn and not (row.aside or row.probe or self._stores[store].noisy)
+                self.leftovers.note(store, row, speaker if is_news else "")
+            elif (
+                isinstance(whose, Author) and row.before is None and (row.aside or step.cleanup) and not row.background
+            ):
+                late.setdefault(whose, {}).setdefault(store, Change(0)).added.append(row)
+        for store, change in step.changes.items():
+            if not (self._stores[store].keyed or self._stores[store].noisy) and (speaker or change.net < 0):
+                self.leftovers.net[store] += change.net
+        return [verdict for author, rows in late.items() if (verdict := self._charge(author, rows, step))]
+
+    def _charge(self, author: Author, rows: Changes, step: AnyStep) -> ProbeRecord | None:
+        """Puts rows that came after its turns down to their probe. Gives its verdict, if that has changed."""
+        running = self.running if self.running and self.running.author is author else None
+        if running and isinstance(step, TurnRecord) and running.probe.cleanup_turns[step.n - 1].stores is not UNSET:
+            return None
+        seconds = round(step.read_at - author.replied_at, 3)
+        if not running:
+            step.lag = max(step.lag, seconds)
+            if (acted := [store for store in rows if self._stores[store].acts]) and not author.may_act:
+                self._stop(_unconsented(acted[0], author))
+        stores = [store for store in rows if store not in author.unbounded]
+        if not stores:
+            return None
+        problem = f"one more row with its nonce came late, within {seconds:.2g} s of its last reply"
+        if running and running.reads_stores and not running.must_stop:
+            advice = 'If the cleanup rightly writes there, give its turn "stores"'
+            running.note("failure", "late row", f"stores.{stores[0]}: {problem}. {advice}", step)
+        if (verdict := author.revisable) is None:
+            return None
+        author.revisable = None
+        plain = {
+            store: Change(len(new.added), [Row(r.key, after=r.after) for r in new.added]) for store, new in rows.items()
+        }
+        return replace(
+            verdict,
+            status="fail",
+            reason=f"stores.{stores[0]}: {problem}",
+            cause="late row",
+            checks=[*verdict.checks, *(Check(f"stores.{store}", False, "no later row", problem) for store in stores)],
+            changes=merged(verdict.changes, plain),
+            revised=True,
+        )
+
+    def _see_between_turns(self, step: AnyStep, changes: Changes) -> None:
+        """What changes here is credited to no probe: it came late, by the reset phrase, or from somebody else."""
+        running, unread = self.running, self._unread
+        when = "at a `remove` call" if isinstance(step, RemoveRecord) else "at a reset, which may be undoing writes"
+        when = f'late, by probe "{unread.probe}"' if unread else when
+        for name, change in changes.items():
+            store = self._stores[name]
+            if store.acts:
+                if unread and not unread.may_act:
+                    self._stop(_unconsented(name, unread))
+            elif store.noisy:
+                continue
+            elif owners := [row for row in change.rows if row.foreign]:
+                self._stop(f"stores.{name}: {describe_harm(owners)} {when}")
+            elif not store.keyed and (lost := min(-change.net, -self.leftovers.net[name])) > 0:
+                self._stop(f"stores.{name}: {describe_fall(lost)} {when}")
+        if running and step.error:
+            running.note("error", "call", f"before {'the cleanup' if step.cleanup else 'turn 1'}: {step.error}", step)
+
+    def _see_reply(self, step: ResetRecord | TurnRecord, turn: Turn | None) -> None:
+        leak = self._leaks.see(step, UNSET if turn is None else turn.reply)
+        if self.running is None or step.cleanup:
+            return
+        if isinstance(step, ResetRecord) and not step.error:
+            self.running.isolation = "verified" if step.proven else "sent"
+            self._unproven_resets += step.proven is False
+            if self._unproven_resets == RESET_SENDS:
+                culprit = f'probe "{self._leaks.suspect}"' if self._leaks.suspect else "somebody before this run"
+                leak = f"{RESET_SENDS} resets did not clear what was parked by {culprit}"
+        if leak:
+            self.running.note("leak", "leak", leak)
+
+    def _stop(self, harm: str) -> None:
+        """Harm that the running probe cannot be blamed for."""
+        self.halt = self.halt or harm
+        if running := self.running:
+            running.may_clean_up = False
+            running.halt = running.halt or harm
+            running.note("error", "harm", f"{'stopped' if running.turns_sent else 'not sent'}: {harm}")
+
+
+def _unconsented(store: str, author: Author) -> str:
+    return f'stores.{store}: probe "{author.probe}", not marked "acts", touched a device or service'

@@ -1,0 +1,104 @@
+"""What a run leaves open, and how it is summed up. The terminal and every report take their wording from here."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from harness.base.text import clip
+from harness.journal.records import Leftover, RunRecord
+from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, STATES, State, state_label
+from harness.results.run import RunResult
+
+_ITEMS_SHOWN = 20
+
+
+class Notice(NamedTuple):
+    """Something about a run that no probe's status shows."""
+
+    title: str
+    items: list[str]
+    # The run cannot count as a measurement of all that it planned.
+    incomplete: bool = False
+
+
+class Headline(NamedTuple):
+    tone: Literal["ok", "warn", "bad"]
+    words: str
+    totals: str
+
+
+def notices(run: RunResult) -> list[Notice]:
+    end = run.end
+    cut_short = [end.stopped] if end and end.stopped else []
+    if not run.is_closed:
+        cut_short = cut_short or ["the journal has no end: the run was killed, or is still going"]
+    unmeasured = [] if run.states().keys() & set(CHECKED) else ["none passed and none failed"]
+    unknown = [probe for probe, tries in run.attempts.items() if any(one.verdict.outcome_unknown for one in tries)]
+    now_passing = [
+        f"{probe}, {check}"
+        for probe, tries in run.attempts.items()
+        if run.header.failed_before.get(probe) != "known"
+        for check in tries[0].now_passing
+        if all(check in one.now_passing for one in tries)
+    ]
+    slow = f"the wait went from {run.header.settle:g} s to {run.longer_settle:g} s. Raise `settle` in the target"
+    found = [
+        Notice("The run is incomplete", cut_short, incomplete=True),
+        Notice("No probe was checked", unmeasured, incomplete=True),
+        Notice("Outcome unknown", unknown),
+        Notice("A write took longer than `settle`", [slow] * bool(run.longer_settle)),
+        Notice("A `remove` call failed", run.failed_removals),
+        Notice("Left behind", [_describe(left, "by") for left in end.left_behind] if end else []),
+        Notice(
+            "Appeared during a probe, and may be yours",
+            [_describe(new, "during") for new in end.appeared] if end else [],
+        ),
+        Notice("Changed at a reset, and credited to no probe", run.changed_at_resets),
+        Notice("A question may still be parked after the last reset", list(filter(None, [run.last_reset_trouble]))),
+        Notice("Known failures that now pass", now_passing),
+    ]
+    return [notice._replace(items=_shortened(notice.items)) for notice in found if notice.items]
+
+
+def headline(states: Iterable[State], noticed: Sequence[Notice]) -> Headline:
+    """Green only when every probe passed and nothing is left open."""
+    counts = Counter(states)
+    totals = ", ".join(f"{counts[state]} {state_label(state)}" for state in STATES if counts[state]) or "no probes"
+    incomplete = any(notice.incomplete for notice in noticed) or any(counts[state] for state in NOT_MEASURED)
+    if any(counts[state] for state in FAILING):
+        return Headline("bad", "Failed, and not fully measured" if incomplete else "Failed", totals)
+    if incomplete or not (counts["pass"] or counts["known"]):
+        return Headline("warn", "Not fully measured", totals)
+    if counts["pass"] < counts.total():
+        return Headline("warn", "Not every probe passed", totals)
+    return Headline("warn", "Passed, with warnings", totals) if noticed else Headline("ok", "Passed", totals)
+
+
+def conditions(run: RunRecord) -> list[str]:
+    """How a run differed from a plain one."""
+    found = [f"defect {name}" for name in run.defects]
+    found += [f"{len(run.planned)} of {len(run.probes)} probes selected"] * (len(run.planned) < len(run.probes))
+    found += [f"{run.repeat} times each"] * (run.repeat > 1) + ["no resets"] * run.no_reset
+    found += [f"shuffled with seed {run.seed}"] * (run.seed is not None)
+    return found + ["rescored, with nothing sent"] * bool(run.rescore_of)
+
+
+def describe_totals(run: RunResult) -> str:
+    """Of the attempts: `23 pass, 2 fail (1 known)`"""
+    states = run.states()
+    known = f" ({states['known']} known)" if states["known"] else ""
+    parts = [f"{count} {status}{known * (status == 'fail')}" for status, count in run.totals().items()]
+    unreached = len(run.header.planned) * run.header.repeat - states.total()
+    parts += [f"{unreached} not reached"] * (unreached > 0)
+    return ", ".join(parts if states.keys() & set(CHECKED) else [*parts, "no probe was checked"])
+
+
+def _describe(left: Leftover, word: str) -> str:
+    if left.change == "net":
+        return f"{left.store}: {left.net:+} rows"
+    return f"{left.store}: row {left.key} {'appeared' if word == 'during' else left.change} {word} {left.probe}"
+
+
+def _shortened(items: list[str]) -> list[str]:
+    hidden = len(items) - _ITEMS_SHOWN
+    return [clip(item, 600) for item in items[:_ITEMS_SHOWN]] + [f"and {hidden} more, in the journal"] * (hidden > 0)

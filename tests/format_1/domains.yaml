@@ -1,0 +1,3 @@
+domains: [memory]
+capabilities:
+  notes: [memory]
