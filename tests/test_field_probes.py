@@ -10,6 +10,8 @@ FIELD, TOOLS = "probes_field.json", "probes_tools.json"
 CATCHERS = {
     "no-write": (FIELD, "fact-recall"),
     "double-write": (FIELD, "shopping-add"),
+    "late-twin": (FIELD, "note-recall"),
+    "late-write": (FIELD, "world-questions"),
     "wrong-store": (FIELD, "note-recall"),
     "write-before-confirm": (FIELD, "clear-declined"),
     "wrong-day": (FIELD, "remind-tomorrow"),

@@ -172,3 +172,16 @@ def test_bad_input_is_refused_by_name(stack):
         assert (result.returncode, result.stdout) == (2, "")
         assert message in result.stderr
     assert "left out, since it is a routing eval" in report(stack.folder, ".").stderr
+
+
+def test_a_pass_on_a_rerun_is_flaky_and_a_known_failure_stays_known_everywhere(stack):
+    replies = iter(["плохо", "хорошо", "плохо", "хорошо"])
+    stack.reply = lambda text: next(replies)
+    first = stack.run([probe("a", GOOD)])
+    again = stack.run([probe("a", GOOD)], "--rerun", first.journal)
+    assert "a flaky: passed only on a --rerun" in again.stderr
+    assert headline(first.journal, again.journal) == headline(again.journal) == "# Failed: 1 flaky"
+    assert "fail → flaky" in command("probes", "compare", first.journal, again.journal, cwd=stack.folder).stdout
+    known = stack.run([probe("b", GOOD | {"known": {"reply": "old bug"}})], "--repeat", 2)
+    assert ("1/2 b known" in known.stderr, "now pass" in known.stderr) == (True, False)
+    assert headline(known.journal) == "# Not every probe passed: 1 known"

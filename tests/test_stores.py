@@ -360,7 +360,11 @@ def test_a_cleanup_that_takes_the_owner_s_row_stops_the_run(stack):
 
 def test_losing_an_ended_probe_s_row_contaminates_without_stopping_the_run(stack):
     does(stack, lambda text: stack.add("notes", text) if text.startswith("запиши") else stack.stores.update(notes=[]))
-    assert stack.run([probe("a", SAVE), probe("b", STILL), probe("c", STILL)]).statuses == ["pass", "contaminated", "pass"]
+    assert stack.run([probe("a", SAVE), probe("b", STILL), probe("c", STILL)]).statuses == [
+        "pass",
+        "contaminated",
+        "pass",
+    ]
 
 
 def test_moving_an_acts_store_without_consent_fails_and_stops(stack):

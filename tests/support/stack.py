@@ -35,6 +35,7 @@ path = "/stores"
 rows = "body.{name}"
 key = "id"
 """
+REMOVE = 'remove = { link = "web", path = "/remove", json = { store = "{{store}}", id = "{{key}}" } }'
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -76,7 +77,7 @@ class Stack:
         self.folder = folder
         self.heard = []
         self.stores = {"notes": [], "tasks": []}
-        self.routes = {"/chat": self._chat, "/stores": lambda _: self.stores}
+        self.routes = {"/chat": self._chat, "/stores": lambda _: self.stores, "/remove": self._remove}
         self.reply = lambda text: "хорошо"
         self.cancel = lambda: "отменила"
         # A handler that hangs waits for this.
@@ -134,6 +135,11 @@ class Stack:
         if not (self.folder / "probes.toml").exists():
             self.target()
         return run_probes(self.folder, probes, *args, journal=f"run-{next(self._runs)}.jsonl", **options)
+
+    def _remove(self, request):
+        asked = json.loads(request.body)
+        self.stores[asked["store"]] = [row for row in self.stores[asked["store"]] if row["id"] != asked["id"]]
+        return {}
 
     def _chat(self, request):
         self._local.request = request
