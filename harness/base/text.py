@@ -3,16 +3,26 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
-import orjson
+import msgspec
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-# A number is one word with its sign and its fraction: 5 is not in -5 or 2.5.
-_WORD = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*\b|[^\W_]+(?:_[^\W_]+)*")
+QUOTES = re.compile('["«»‹›‘’‚‛“”„‟′″ʼ＂＇「」]')
+DASHES = re.compile("[\u2010-\u2015\u2212\ufe58\ufe63\uff0d]")
+# Joiners, marks of direction, an emoji's style, a Russian stress, and the dot that İ keeps in lower case.
+_SILENT = re.compile("[\u200c-\u200f\ufe0e\ufe0f\u0301\u0307](?<![^аеиоуыэюя]\u0301)(?<![^i]\u0307)")
+# Only a pair of marks is emphasis: those of 2*3*4 and my_list_name are text. No pattern backtracks.
+_EMPHASIS = {
+    "`": re.compile(r"(`{1,3})([^`]++)\1"),
+    "*": re.compile(r"(\*(?<!\d\*)\*{0,2})(?!\s)([^*]++)(?<!\s)\1"),
+    "_": re.compile(r"(_(?<!\w_)_{0,2})(?!\s)((?:[^_]++|(?<=[^\W_])_(?=[^\W_]))++)(?<!\s)\1(?![^\W_])"),
+}
+_GROUPED_DIGITS = re.compile(r"[1-9](?<!\w.)(?<!\d[.,:].)\d{0,2}(?:[ \u00a0\u2007\u2009\u202f]\d{3}(?!\d))+")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _LATIN = re.compile("[a-zA-Z]")
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
@@ -24,12 +34,44 @@ def composed(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Text without its letter case, composition, kinds of space and the dots of ё."""
-    return " ".join(composed(text).casefold().replace("ё", "е").split())
+    """Text without its letter case, composition, kinds of space and the dots of ё. Stored hashes rest on it."""
+    return " ".join(_caseless(text).split())
+
+
+def wording(text: str) -> str:
+    """What a text says, however it was typeset: folded, with no emphasis, and with one kind of quote and of dash."""
+    text = _SILENT.sub("", _caseless(text)).replace("ı", "i").replace("…", "...")
+    # Twice, for italics inside bold.
+    for mark in 2 * list(_EMPHASIS):
+        text = _EMPHASIS[mark].sub(r"\2", text) if mark in text else text
+    text = _GROUPED_DIGITS.sub(lambda number: "".join(number[0].split()), text)
+    return " ".join(plain_signs(text).split())
+
+
+def plain_signs(text: str) -> str:
+    """Each quote as ' and each dash or minus as -. The length stays."""
+    return DASHES.sub("-", QUOTES.sub("'", text))
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(fold(text))
+    text = wording(text)
+    marks = sorted(sign for sign in set(text) if unicodedata.category(sign) in ("Mn", "Mc"))
+    return _word_pattern("".join(marks)).findall(text)
+
+
+def _caseless(text: str) -> str:
+    return composed(text).casefold().replace("ё", "е")
+
+
+@lru_cache(maxsize=64)
+def _word_pattern(marks: str) -> re.Pattern[str]:
+    """`re` has no class for combining marks, such as the vowels of Hindi, so it is told those of the text."""
+    run = rf"[^\W_]++(?:[{marks}]++[^\W_]*+)*+" if marks else r"[^\W_]++"
+    # A number is one word with its sign and its fraction, and without its unit. 5f3a is no number.
+    number = r"(?:(?<!\w)-)?\d++(?:[.,]\d++)*+(?![^\W\d]*+\d)"
+    # What joins two runs into one word: my_list, can't, v2.5.
+    joint = r"_|'(?=[^\W\d])|(?<=\d)[.,](?=\d)"
+    return re.compile(rf"{number}|{run}(?:(?:{joint}){run})*+")
 
 
 def mixed_words(text: str) -> list[str]:
@@ -43,7 +85,7 @@ def as_text(value: Any) -> str:
 
 
 def as_json(value: Any) -> str:
-    return orjson.dumps(value).decode()
+    return msgspec.json.encode(value).decode()
 
 
 def printable(text: str) -> str:

@@ -10,7 +10,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from harness.base import limits
 from harness.base.errors import HarnessError
-from harness.base.text import as_json, as_text, composed, fold, words
+from harness.base.text import DASHES, QUOTES, as_json, as_text, composed, fold, plain_signs, wording, words
 from harness.probe.placeholders import Variables, fill, fill_text, sole_name
 
 # What a bare value stands for: `contains` for a reply, `equals` elsewhere.
@@ -18,7 +18,7 @@ Bare = Literal["contains", "equals"]
 
 
 class Matcher(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """Every key must hold. All but `exact` ignore letter case, composition, kinds of space and ё/е."""
+    """Every key must hold. All but `exact` ignore letter case, ё/е, and kinds of space, quote and dash."""
 
     equals: Annotated[Any, Meta(description="Is this value.")] = UNSET
     contains: Annotated[str | list[str] | UnsetType, Meta(description="Contains this text, or each of these.")] = UNSET
@@ -35,6 +35,7 @@ _Any = Annotated[list[Expectation] | UnsetType, Meta(description="Fits one of th
 
 _OTHER_SPACE = re.compile(r"[^\S\n ]")
 _STAND_IN_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
+_ESCAPE_OR_DASH = re.compile(rf"\\?({DASHES.pattern})|\\.")
 
 
 class RegexTimeout(HarnessError):
@@ -57,8 +58,8 @@ def holds(expected: Expectation, value: Any, variables: Variables, bare: Bare) -
     if matcher.exact is not UNSET and not _equal(matcher.exact, value, variables, folded=False):
         return False
     if matcher.contains is not UNSET:
-        text = fold(_searchable(value))
-        if not all(fold(fill_text(part, variables)) in text for part in listed(matcher.contains)):
+        parts = [fill_text(part, variables) for part in listed(matcher.contains)]
+        if not _contains(_searchable(value), parts):
             return False
     if matcher.word is not UNSET:
         text = _spaced(_searchable(value))
@@ -74,14 +75,17 @@ def holds(expected: Expectation, value: Any, variables: Variables, bare: Bare) -
 def search(pattern: str, text: str, variables: Variables) -> str | None:
     """The first group, or else the whole match, as it stands in the text."""
     text = composed(text)
+    # Each of these replacements keeps the length, so a span in one text is the same span in the other.
+    source, subject = fill_text(pattern, variables, re.escape), _without_dots(_OTHER_SPACE.sub(" ", text))
+    # As written first, so that «(.+?)» does not end at a quote of another kind inside.
+    spellings = dict.fromkeys([(source, subject), (_with_plain_signs(source), plain_signs(subject))])
     try:
-        # Each of these replacements keeps the length, so a span in one text is the same span in the other.
-        found = compiled(fill_text(pattern, variables, re.escape)).search(
-            _without_dots(_OTHER_SPACE.sub(" ", text)), timeout=limits.REGEX_SECONDS
-        )
+        for source, subject in spellings:
+            if found := compiled(source).search(subject, timeout=limits.REGEX_SECONDS):
+                return text[slice(*found.span(_first_group(found)))]
     except (TimeoutError, MemoryError):
         raise RegexTimeout(f"the regex {as_json(pattern)} ran past {limits.REGEX_SECONDS:g} s; simplify it") from None
-    return None if found is None else text[slice(*found.span(_first_group(found)))]
+    return None
 
 
 @lru_cache(maxsize=256)
@@ -130,7 +134,7 @@ def _equal(expected: Any, value: Any, variables: Variables, *, folded: bool) -> 
         if not isinstance(value, str) and not sole_name(expected):
             return False
         wanted, text = fill_text(expected, variables), as_text(value)
-        return fold(wanted) == fold(text) if folded else wanted == text
+        return wording(wanted) == wording(text) if folded else wanted == text
     if isinstance(expected, list):
         return (
             isinstance(value, list)
@@ -144,6 +148,26 @@ def _equal(expected: Any, value: Any, variables: Variables, *, folded: bool) -> 
             and all(_equal(expected[key], value[key], variables, folded=folded) for key in expected)
         )
     return isinstance(expected, bool) == isinstance(value, bool) and bool(expected == value)
+
+
+def _contains(text: str, parts: list[str]) -> bool:
+    """A part is looked for as it is written too: one such as `**` may cut through the typesetting."""
+    for spelling in (fold, wording):
+        whole = spelling(text)
+        if not (parts := [part for part in parts if spelling(part) not in whole]):
+            return True
+    return False
+
+
+def _with_plain_signs(pattern: str) -> str:
+    # A bare hyphen would make a range of [ –—].
+    plain = _ESCAPE_OR_DASH.sub(lambda found: r"\-" if found[1] else found[0], QUOTES.sub("'", pattern))
+    try:
+        compiled(plain)
+    except ValueError:
+        # A range that ends in such a sign, as [?-—] does, would now run backwards.
+        return pattern
+    return plain
 
 
 def _searchable(value: Any) -> str:

@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
 from harness.base.text import as_text
@@ -80,8 +80,15 @@ def fill(value: Any, variables: Variables) -> Any:
 
 
 def _time(moment: datetime, shifts: str, pattern: str | None) -> str:
+    # Python gives this machine's time as a bare offset, which knows of no clock change. As a zone, None does.
+    is_local = isinstance(moment.tzinfo, timezone) and moment.utcoffset() == moment.astimezone().utcoffset()
+    zone = None if is_local else moment.tzinfo
     for amount, unit in _SHIFT.findall(shifts):
         step = timedelta(**{_UNITS[unit]: int(amount)})
         # Days keep the time on the wall across a clock change; hours are time that passes.
-        moment = moment + step if unit in "dw" else (moment.astimezone(UTC) + step).astimezone(moment.tzinfo)
+        if unit in "dw":
+            wall = moment.replace(tzinfo=zone) + step
+            moment = wall.replace(tzinfo=wall.astimezone(zone).tzinfo)
+        else:
+            moment = (moment.astimezone(UTC) + step).astimezone(zone)
     return moment.strftime(pattern) if pattern else moment.isoformat(timespec="seconds")

@@ -6,19 +6,25 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from harness.base.errors import UsageError
-from harness.base.text import as_json, fold, unknown, words
+from harness.base.text import as_json, unknown, wording, words
 from harness.journal.records import Shape
 from harness.probe.definition import Capture, Probe, Rows, StoreExpectation, Turn
-from harness.probe.matchers import Bare, Expectation, Matcher, as_matcher, compiled, listed
-from harness.probe.placeholders import NAME, fill_text, names_in
+from harness.probe.matchers import Bare, Expectation, Matcher, as_matcher, compiled, holds, listed
+from harness.probe.placeholders import NAME, Variables, fill_text, names_in
 
 BUILT_IN = ("nonce", "now")
 _ANCHOR = re.compile(r"\$|\\[ZzB]|\(\?<?!")
 _NOTHING = Matcher()
 _EMPTY = 'an empty matcher holds for anything. For an empty text, write {"equals": ""}.'
+_ECHO = (
+    'the turn says the nonce itself, so "nothing found for {{nonce}}" would pass. Ask by other words than the nonce, '
+    'or expect a word that only the right answer has, or add a "not" for the wrong one.'
+)
+_SAMPLE_NONCE = "зюзюцющ"
 
 
 class _Refusal(ValueError):
@@ -42,9 +48,12 @@ def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
         for name in probe.requires:
             if shape and name not in shape.checks:
                 raise _Refusal("requires", unknown("check", name, shape.checks))
+        # The write that the whole probe expects may be that of the first turn to say the nonce.
+        may_write = _expects_writes(probe.stores)
         for number, turn in enumerate(probe.main_turns, 1):
             place = f"{named}, turn {number}"
-            vet_turn(turn, shape, variables, acts=probe.acts)
+            vet_turn(turn, shape, variables, acts=probe.acts, may_write=may_write)
+            may_write = may_write and "nonce" not in names_in(turn.say)
         place = named
         if probe.stores is not UNSET:
             _vet_stores(probe.stores, shape, variables, acts=probe.acts)
@@ -55,8 +64,16 @@ def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
         raise UsageError(f"{source}: {_Refusal(place, error)}") from None
 
 
-def vet_turn(turn: Turn, shape: Shape | None, variables: set[str], *, acts: bool) -> None:
-    """Raises ValueError. Adds the turn's captures to `variables`."""
+def vet_turn(
+    turn: Turn,
+    shape: Shape | None,
+    variables: set[str],
+    *,
+    acts: bool,
+    may_write: bool = False,
+    nonce: str = _SAMPLE_NONCE,
+) -> None:
+    """Raises ValueError. Adds the turn's captures to `variables`. Give `nonce` for a turn that spells it out."""
     if not turn.say.strip():
         raise ValueError("it says nothing.")
     vet_variables(turn.say, variables)
@@ -75,6 +92,38 @@ def vet_turn(turn: Turn, shape: Shape | None, variables: set[str], *, acts: bool
         valid = _check_names(turn, shape)
         if name not in valid and (shape or turn.stores is UNSET or not name.startswith("stores.")):
             raise _Refusal("known", unknown("check", name, valid))
+    if not (may_write and turn.stores is UNSET) and passes_on_echo(turn, variables, nonce):
+        raise _Refusal("reply", _ECHO)
+
+
+def passes_on_echo(turn: Turn, variables: Collection[str] = BUILT_IN, nonce: str = _SAMPLE_NONCE) -> bool:
+    """The turn expects no write, and any reply that quotes the utterance would do, because of the nonce in it."""
+    if turn.reply is UNSET or _expects_writes(turn.stores) or any(how.regex for how in (turn.capture or {}).values()):
+        return False
+    samples = _samples(variables) | {"nonce": nonce}
+    echo = f"ъъ {fill_text(turn.say, samples)} ъъ"
+    return (
+        nonce in echo
+        and _asks_only_for(turn.reply, echo, samples)
+        and not _asks_only_for(turn.reply, echo.replace(nonce, ""), samples)
+    )
+
+
+def _asks_only_for(expected: Expectation, text: str, variables: Variables) -> bool:
+    """A `not` asks for more: it tells the wrong answer from the right one."""
+    matcher = as_matcher(expected, "contains")
+    return (
+        matcher.not_ is UNSET
+        and holds(replace(matcher, any_=UNSET), text, variables, "contains")
+        and (matcher.any_ is UNSET or any(_asks_only_for(option, text, variables) for option in matcher.any_))
+    )
+
+
+def _samples(variables: Collection[str]) -> dict[str, Any]:
+    """A value for each variable, none of which is a part of another."""
+    return {name: f"9{number}09" for number, name in enumerate(sorted(variables))} | {
+        "now": datetime(2001, 2, 3, tzinfo=UTC)
+    }
 
 
 def vet_variables(template: Any, variables: Collection[str]) -> None:
@@ -105,7 +154,7 @@ def _vet_matcher(expected: Expectation, variables: Collection[str], bare: Bare, 
                 "Have the target say `body.x || ''`, and expect \"\"."
             )
         vet_variables(value, variables)
-    for parts, content in ((matcher.contains, fold), (matcher.word, words)):
+    for parts, content in ((matcher.contains, wording), (matcher.word, words)):
         if parts is not UNSET:
             if not all(isinstance(part, str) for part in listed(parts)):
                 raise ValueError("a reply is text. Put the expected value in quotes.")
@@ -128,7 +177,7 @@ def _vet_regex(pattern: str, variables: Collection[str]) -> None:
     if "\b" in pattern:
         raise ValueError("JSON reads \\b as a backspace. Write \\\\b for a word boundary.")
     vet_variables(pattern, variables)
-    filled = fill_text(pattern, dict.fromkeys(variables, "1") | {"now": datetime.now(UTC)}, re.escape)
+    filled = fill_text(pattern, _samples(variables), re.escape)
     if compiled(filled).search("") and not _ANCHOR.search(pattern):
         raise ValueError(f"the regex {as_json(pattern)} matches an empty text, and so it matches anything.")
 
@@ -181,6 +230,10 @@ def _vet_stores(
 
 def expects_write(expected: StoreExpectation) -> bool:
     return any(expected.counts) if isinstance(expected, Rows) else expected not in (0, "any")
+
+
+def _expects_writes(stores: Mapping[str, StoreExpectation] | UnsetType) -> bool:
+    return stores is not UNSET and any(map(expects_write, stores.values()))
 
 
 def _check_names(turn: Turn, shape: Shape | None) -> list[str]:

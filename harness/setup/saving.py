@@ -5,9 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import convert
+
 from harness.base.text import as_text, fold, words
 from harness.journal.records import MASK, Change, Row, Shape, StoreTraits, TurnRecord
 from harness.judge.checks import foreign_rows
+from harness.probe.definition import Turn
+from harness.probe.validation import passes_on_echo
 
 NONCE = "{{nonce}}"
 _HAS_NONCE = {"contains": NONCE}
@@ -61,8 +65,14 @@ def _turn(record: TurnRecord, shape: Shape, nonce: str) -> dict[str, Any]:
     if stores or not all(store.noisy for store in shape.stores.values()):
         # Wording varies from one run to the next, so it is kept for the reader and not checked.
         turn |= {"reply": _HAS_NONCE} if nonce in fold(reply) else {}
-        return turn | {"stores": stores, "note": f"The reply was: {reply}"}
-    return turn | {"reply": _wording(fold(reply), nonce)}
+        turn |= {"stores": stores, "note": f"The reply was: {reply}"}
+        if passes_on_echo(convert(turn, Turn)):
+            del turn["reply"]
+        return turn
+    turn["reply"] = _wording(fold(reply), nonce)
+    if passes_on_echo(convert(turn, Turn)):
+        turn["reply"] = {"equals": literal(fold(reply)).replace(nonce, NONCE)}
+    return turn
 
 
 def _lasting_fields(fields: dict[str, Any], nonce: str) -> dict[str, Any]:
