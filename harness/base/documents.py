@@ -1,5 +1,6 @@
 """Reads the files that people write. Every fault names the file, the place and the problem."""
 
+import gc
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -7,7 +8,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-import orjson
 from msgspec import Meta
 
 from harness.base import limits
@@ -15,7 +15,6 @@ from harness.base.errors import UsageError
 from harness.base.places import Steps, dotted, explain
 
 T = TypeVar("T")
-_ORJSON_NESTING = 254
 
 Count = Annotated[int, Meta(ge=0)]
 Seconds = Annotated[float, Meta(ge=0, le=limits.WAIT_SECONDS)]
@@ -78,27 +77,25 @@ def convert(data: Any, kind: type[T], source: str, place: Callable[[Steps], str]
 
 
 def nests_deeper(value: Any, limit: int) -> bool:
-    """orjson walks a value at native speed and refuses deep nesting; padding moves its limit to ours."""
-    for _ in range(_ORJSON_NESTING - limit):
-        value = [value]
-    try:
-        orjson.dumps(value)
-    except TypeError as error:
-        if "Recursion" not in str(error):
-            raise
-        return True
-    return False
+    """Of parsed data. The collector lists what lists and objects hold five times as fast as a loop does."""
+    level = [value]
+    for _ in range(limit):
+        if not (level := gc.get_referents(*level)):
+            return False
+    return any(isinstance(item, list | dict) for item in level)
 
 
 def _parse(parse: Callable[[], Any], source: str) -> Any:
     try:
         data = parse()
         if not nests_deeper(data, limits.FILE_NESTING):
+            msgspec.json.encode(data)
             return data
     except RecursionError:
         pass
-    except TypeError as error:
-        raise UsageError(f"{source}: holds a value that cannot be sent: {error}.") from None
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start])
+        raise UsageError(f"{source}: holds a value that cannot be sent: {half} is half a character.") from None
     raise UsageError(f"{source}: nested deeper than the limit of {limits.FILE_NESTING} levels.")
 
 

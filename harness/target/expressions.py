@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
-import orjson
+import msgspec
 from jmespath import exceptions, functions, parser, visitor
 
 from harness.base import limits
@@ -18,22 +19,30 @@ Node = Any
 
 _QUOTING = "Text goes in 'single quotes', a number or true in `backticks`, a Cyrillic or odd key in \"double quotes\"."
 _SURROGATE_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
+_PROJECTIONS = ("projection", "filter_projection", "value_projection")
+# In these, each child after the first sees only what the one before it gave.
+_CHAINS = (*_PROJECTIONS, "subexpression", "index_expression", "pipe")
 
 
 def parse_body(text: str) -> Any:
-    """JSON where the text is JSON, and else the text."""
+    """JSON where the text is JSON, and else the text. A whole number keeps every digit."""
     text = text.removeprefix("\ufeff")
-    try:
-        body = orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        if "surrogate" not in error.msg:
+    with suppress(RecursionError):
+        try:
+            body = _decode(text)
+        except (msgspec.DecodeError, UnicodeError):
             return text
+        if not nests_deeper(body, limits.RESPONSE_NESTING):
+            return body
+    raise CallError(f"the response is nested deeper than the limit of {limits.RESPONSE_NESTING} levels")
+
+
+def _decode(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
         # Half an emoji, as a cut string leaves it, is no reason to lose the reply.
-        mended = _SURROGATE_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)
-        return text if mended == text else parse_body(mended)
-    if len(text) > 2 * limits.RESPONSE_NESTING and nests_deeper(body, limits.RESPONSE_NESTING):
-        raise CallError(f"the response is nested deeper than the limit of {limits.RESPONSE_NESTING} levels")
-    return body
+        return msgspec.json.decode(_SURROGATE_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text))
 
 
 class Functions(functions.Functions):
@@ -62,6 +71,9 @@ class _Interpreter(visitor.TreeInterpreter):
     def visit_filter_projection(self, node: Node, value: Any) -> Any:
         return _unless_all_missed(super().visit_filter_projection, node, value)
 
+    def visit_value_projection(self, node: Node, value: Any) -> Any:
+        return _unless_all_missed(super().visit_value_projection, node, value)
+
 
 def _unless_all_missed(project: Callable[[Node, Any], Any], node: Node, value: Any) -> Any:
     found = project(node, value)
@@ -70,7 +82,24 @@ def _unless_all_missed(project: Callable[[Node, Any], Any], node: Node, value: A
     return None if found == [] and project(items_themselves, value) else found
 
 
-_interpreter = _Interpreter(visitor.Options(custom_functions=Functions()))
+class _Approach(visitor.TreeInterpreter):
+    """Follows an expression as far as its rows, noting each value on the way. It enters no row."""
+
+    def __init__(self) -> None:
+        super().__init__(_OPTIONS)
+        self.passed: list[Any] = []
+
+    def visit(self, node: Node, value: Any) -> Any:
+        if node["type"] == "expref":
+            return _interpreter.visit(node, value)
+        if node["type"] in _PROJECTIONS:
+            return self.visit(node["children"][0], value)
+        self.passed.append(found := super().visit(node, value))
+        return found
+
+
+_OPTIONS = visitor.Options(custom_functions=Functions())
+_interpreter = _Interpreter(_OPTIONS)
 
 
 @cache
@@ -96,6 +125,25 @@ def walk(tree: Node) -> Iterator[Node]:
     for child in tree["children"]:
         if isinstance(child, dict):
             yield from walk(child)
+
+
+def names_read(tree: Node) -> set[str]:
+    """The names that it takes from the top of its input, with @ for all of it. `body[?status]` reads only `body`."""
+    kind, children = tree["type"], [child for child in tree["children"] if isinstance(child, dict)]
+    if kind in ("field", "current", "identity"):
+        return {tree.get("value", "@")}
+    if kind in _CHAINS:
+        return next((names_read(child) for child in children if child["type"] != "current"), {"@"})
+    return set() if kind == "expref" else set().union(*map(names_read, children))
+
+
+def on_the_way(expression: str, data: Any) -> list[Any]:
+    """The objects that lie around an expression's rows, and its lists before any filter."""
+    approach = _Approach()
+    # With a projection left out, a function may be given what it cannot take. The rows have been reached by then.
+    with suppress(exceptions.JMESPathError, TypeError, ValueError):
+        approach.visit(compiled(expression), data)
+    return approach.passed
 
 
 def evaluate(expression: str, data: Any) -> Any:

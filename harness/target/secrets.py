@@ -13,10 +13,10 @@ from harness.base.places import Steps, dotted
 from harness.journal.records import MASK
 
 _VARIABLE = re.compile(r"\$(?:(?P<escaped>\$\{)|\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}|\{)")
-_SECRET_NAME = re.compile("token|secret|pass|pwd|key|auth|credential|cookie|session|hook|push|topic", re.IGNORECASE)
+SECRET_NAME = re.compile("token|secret|pass|pwd|key|auth|credential|cookie|session|hook|push|topic", re.IGNORECASE)
 _TEMPLATE_KEYS = {"path", "headers", "query", "json", "form", "args"}
 # A shorter piece of a secret address, such as `up` in `?status=up`, is an ordinary word.
-_PIECE_LENGTH = 8
+SHORTEST_TOKEN = 8
 
 
 class Secrets:
@@ -49,17 +49,22 @@ class Secrets:
             parts = urlsplit(url)
             if not parts.netloc:
                 return
+            self.add_credentials(url)
+            for name, value in parse_qsl(parts.query):
+                if SECRET_NAME.search(name) or (whole and len(value) >= SHORTEST_TOKEN):
+                    self.add(value)
+            for piece in (parts.path, *parts.path.split("/")) if whole else ():
+                if len(piece) >= SHORTEST_TOKEN:
+                    self.add(piece)
+
+    def add_credentials(self, url: str) -> None:
+        with suppress(ValueError):
+            parts = urlsplit(url)
             if parts.username is not None:
                 user, password = unquote(parts.username), unquote(parts.password or "")
                 self.add(password or user)
                 self.add(parts.password or "")
                 self.add(base64.b64encode(f"{user}:{password}".encode()).decode())
-            for name, value in parse_qsl(parts.query):
-                if _SECRET_NAME.search(name) or (whole and len(value) >= _PIECE_LENGTH):
-                    self.add(value)
-            for piece in (parts.path, *parts.path.split("/")) if whole else ():
-                if len(piece) >= _PIECE_LENGTH:
-                    self.add(piece)
 
     def hide(self, value: Any) -> Any:
         if self._pattern is None:
@@ -99,7 +104,7 @@ def expand(value: Any, environment: Mapping[str, str], secrets: Secrets, steps: 
         # A token read from a file ends in a newline, and one from a Windows .env in a carriage return.
         text = text.strip("\r\n")
         in_credentials = in_url and re.match(r"[^/]*@", value[found.end() :])
-        if text != found["default"] and (in_header or in_credentials or _SECRET_NAME.search(name)):
+        if text != found["default"] and (in_header or in_credentials or SECRET_NAME.search(name)):
             secrets.add(text)
             secrets.add_url(text, whole=True)
         return text.replace("{{", "{{{{") if _TEMPLATE_KEYS.intersection(steps) else text
@@ -107,7 +112,7 @@ def expand(value: Any, environment: Mapping[str, str], secrets: Secrets, steps: 
     expanded = _VARIABLE.sub(replacement, value)
     if in_url:
         secrets.add_url(expanded)
-    elif in_header and _SECRET_NAME.search(str(steps[-1])) and "{{" not in value:
+    elif in_header and SECRET_NAME.search(str(steps[-1])) and "{{" not in value:
         token = expanded.rpartition(" ")[2]
-        secrets.add(token if len(token) >= _PIECE_LENGTH else "")
+        secrets.add(token if len(token) >= SHORTEST_TOKEN else "")
     return expanded
