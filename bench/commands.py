@@ -12,7 +12,7 @@ from tests.support.cli import ROOT, records, write_json
 SHIPPED = ROOT / "probes"
 STORE = '[stores.notes]\nlink = "web"\npath = "/notes"\nrows = "body"\nkey = "id"\n'
 SAVES = {"say": "запиши {{nonce}}", "stores": {"notes": {"match": {"text": {"contains": "{{nonce}}"}}}}}
-STILL = {"say": "вспомни {{nonce}}", "reply": "{{nonce}}", "stores": {}}
+STILL = {"say": "вспомни {{nonce}}", "reply": {"equals": "вспомни {{nonce}}"}, "stores": {}}
 
 
 def write_lines(path, lines):

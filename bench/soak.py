@@ -17,9 +17,9 @@ LIES = ["no write", "double write", "wrong store"]
 TIMEOUT_SECONDS = 0.4
 OWN = {"text": {"contains": "{{nonce}}"}}
 TURNS = [
-    turn("привет {{nonce}}", reply="привет {{nonce}}", stores={}),
+    turn("привет {{nonce}}", reply={"equals": "привет {{nonce}}"}, stores={}),
     turn("запиши {{nonce}}", reply="запиши {{nonce}}", stores={"notes": {"added": 1, "match": OWN}}),
-    turn("вспомни {{nonce}}", reply="вспомни {{nonce}}", stores={}),
+    turn("вспомни {{nonce}}", reply={"equals": "вспомни {{nonce}}"}, stores={}),
     turn("удали {{nonce}}", reply="удали {{nonce}}", stores={"notes": {"removed": 1, "match": OWN}}),
 ]
 

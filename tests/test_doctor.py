@@ -215,8 +215,7 @@ def test_a_store_that_does_not_fit_shows_its_shape_and_not_its_rows(stack, lines
         ('rows = "body.notes"\nkey = "id"\nignore = ["text", "sen", "id.at"]', ['no row has "sen", "id.at"\n']),
         ('count = "body.totl || `0`"', ['names "totl"']),
         ("rows = \"body.notes[?text == 'нет']\"", ["drops every row"]),
-        ('rows = "body.notes"\nquery = { limit = 2 }', ["exactly the request's limit", "length(body.notes) >= `2`"]),
-        ('rows = "body.notes"\nquery = { per_page = 50 }', ["a limit of 50"]),
+        ('count = "body.notes[1].id"\nquery = { limit = 2 }', ["the count is exactly the request's limit"]),
         ('rows = "body.notes"\nquery = { after = "{{cursor}}" }\nnext = "body.nxt"', ['names "nxt"']),
     ],
 )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import orjson
+from msgspec.json import encode
 
 from harness.base.text import as_json, fold
 from harness.journal.records import Change, Changes, Row
@@ -56,7 +56,7 @@ def same(one: Any, other: Any) -> bool:
     """Python holds that 0 == False. A store does not."""
     if one is other:
         return True
-    return bool(one == other) and (orjson.dumps(one) == orjson.dumps(other) or _same_types(one, other))
+    return bool(one == other) and (encode(one) == encode(other) or _same_types(one, other))
 
 
 def _same_types(one: Any, other: Any) -> bool:

@@ -1,9 +1,6 @@
 """Names the cause of a failed call: what was sent, what came back, and what to change."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
-from urllib.parse import urlencode
 
 from harness.base.errors import CallError, Dropped, NotSent, TimedOut
 from harness.base.text import as_json, clip
@@ -13,13 +10,11 @@ from harness.setup.shapes import is_html, is_stream, outline, suggest, unique_co
 from harness.setup.tracing import Exchange, TracedStack
 from harness.target.calls import Rejected
 from harness.target.definition import Store
-from harness.target.loading import Target
 from harness.target.response import BadValue, Response, kind_of
 from harness.target.stores import BadKey
 
 _TITLE = re.compile(r"<title>([^<]*)", re.IGNORECASE)
 _LOGIN = re.compile("log.?in|sign.?in|auth", re.IGNORECASE)
-_SHORTEST_TOKEN = 8
 _REPORTED_FAILURE = "Correct the request, such as its method's name or its arguments, unless the stack is at fault."
 STREAMED = (
     "a streamed answer, which is not supported",
@@ -67,27 +62,6 @@ def explain(stack: TracedStack, place: str, error: CallError) -> Finding:
 
 def assignments(key: str, expressions: list[str]) -> list[str]:
     return [f"{key} = {as_json(expression)}" for expression in expressions]
-
-
-def learn_written_secrets(target: Target) -> None:
-    """Only the doctor prints requests, so a token typed into one, and not taken from the environment, is its care."""
-
-    def pairs(value: Any, name: str) -> Iterator[tuple[str, str]]:
-        if isinstance(value, dict):
-            for inner, item in value.items():
-                yield from pairs(item, inner)
-        elif isinstance(value, list):
-            for before, item in zip([name, *value], value, strict=False):
-                yield from pairs(item, before if str(before).startswith("-") else name)
-        elif isinstance(value, str) and "{{" not in value:
-            option, _, argument = value.partition("=")
-            name, value = (option, argument) if option.startswith("-") else (name, value)
-            if len(value) >= _SHORTEST_TOKEN:
-                yield name, value
-
-    for _, call in target.file.calls():
-        written = pairs([*call.template(), target.file.links[call.link].command], "")
-        target.secrets.add_url(f"http://stack/?{urlencode(list(written))}&{call.path.partition('?')[2]}")
 
 
 def _sent(stack: TracedStack, exchange: Exchange) -> str:

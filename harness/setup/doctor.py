@@ -15,7 +15,7 @@ from harness.probe.matchers import describe
 from harness.runner.dialogue import Dialogue
 from harness.runner.recorder import Recorder
 from harness.setup import pitfalls
-from harness.setup.causes import STREAMED, explain, learn_written_secrets
+from harness.setup.causes import STREAMED, explain
 from harness.setup.connecting import try_link
 from harness.setup.findings import Finding
 from harness.setup.shapes import is_stream, outline
@@ -31,7 +31,6 @@ Trial = Callable[[], list[Finding]]
 class Doctor:
     def __init__(self, stack: TracedStack, announce: Callable[[str], None]) -> None:
         """`announce` is told of each step before it is taken, since one may wait out the target's timeout."""
-        learn_written_secrets(stack.target)
         self._stack = stack
         self._file = stack.file
         self._announce = announce

@@ -1,22 +1,19 @@
 """Finds the ways in which a call that works could still let a probe pass falsely, or fail it unfairly."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jmespath import visitor
 
-from harness.base.text import as_json, plural
+from harness.base.text import as_json
 from harness.journal.changes import StoreReading, describe_change, diff, same
 from harness.setup.causes import assignments
 from harness.setup.findings import Finding
-from harness.setup.shapes import outline, paths, suggest, with_texts_quoted
+from harness.setup.shapes import outline, suggest, with_texts_quoted
 from harness.target.definition import Call, Chat, Store
-from harness.target.expressions import Functions, Node, compiled
+from harness.target.expressions import Functions, Node, compiled, on_the_way
+from harness.target.paging import limits_in, reads_a_list
 from harness.target.response import Response
-
-_LIMIT = re.compile(r'(?:limit|size|count|max\w*|per_?page|\btop|\blast|\bfirst|"-?n)\W{1,4}(\d{1,9})\b', re.IGNORECASE)
-_SAYS_MORE = re.compile(r"more|truncated|next|cursor", re.IGNORECASE)
 
 
 class _Tracer(visitor.TreeInterpreter):
@@ -98,32 +95,18 @@ def in_ignore(place: str, store: Store, responses: list[Response]) -> Iterator[F
 
 
 def in_length(place: str, store: Store, response: Response, reading: StoreReading) -> Iterator[Finding]:
-    """A list that is cut short hides each new row, and so reads as a store that stands still."""
+    """What may be a list cut short. One that surely is has failed the reading already."""
     if store.truncated or store.next:
         return
-    places = {path: values[0] for path, values in paths(response).items() if "[]" not in path}
-    lengths = {path: len(value) for path, value in places.items() if isinstance(value, list)}
-    named = {int(number) for number in _LIMIT.findall(as_json(store.template()))} - {0}
-    limits = named | {int(str(word)) for word in store.args if re.fullmatch(r"[1-9]\d{0,8}", str(word))}
-    change = (
-        "Add `truncated`, so that a list cut short is an error and not a store that stands still; or page with `next`."
-    )
-    if store.count and "length(" not in store.count:
-        # A count that the stack made itself does not depend on a list beside it.
-        if reading.size in named:
+    change = "Add `truncated`, so that a list cut short is an error and not a store that stands still."
+    if not reads_a_list(store):
+        if reading.size in limits_in(store.template()):
             yield Finding("warn", place, "the count is exactly the request's limit, so it may never grow", change)
         return
-    for path, length in lengths.items():
-        if length in limits:
-            summary = f"{path} has {plural(length, 'row')}, exactly the request's limit, so a new row may never show"
-            yield Finding("warn", place, summary, change, suggestions=[_guard(path, length)])
-            return
-    if more := [path for path, value in places.items() if value and _SAYS_MORE.search(path.rpartition(".")[2])]:
-        yield Finding("warn", place, f"{more[0]} says that there are more rows than the {reading.size} read", change)
-    elif named and lengths:
-        summary = f"the request has a limit of {max(named)}, and nothing will tell when the store reaches it"
-        longest = max(lengths, key=lengths.__getitem__)
-        yield Finding("warn", place, summary, change, suggestions=[_guard(longest, max(named))])
+    passed = on_the_way(store.rows or store.count or "", response.view)
+    lengths = {str(len(value)) for value in passed if isinstance(value, list) and value}
+    for length in sorted(lengths.intersection(map(str, store.args))):
+        yield Finding("warn", place, f"the list is as long as the argument {length}, which may be a limit", change)
 
 
 def in_stillness(name: str, before: StoreReading, after: StoreReading) -> Iterator[Finding]:
@@ -143,10 +126,6 @@ def in_stillness(name: str, before: StoreReading, after: StoreReading) -> Iterat
 def _has(row: Any, column: str) -> bool:
     outer, dot, inner = column.partition(".")
     return isinstance(row, dict) and (column in row or bool(dot and _has(row.get(outer), inner)))
-
-
-def _guard(path: str, limit: int) -> str:
-    return assignments("truncated", [f"length({path}) >= `{limit}`"])[0]
 
 
 def _differing(before: Any, after: Any, path: str = "") -> Iterator[str]:

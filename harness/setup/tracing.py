@@ -52,7 +52,7 @@ class TracedStack(Stack):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self.caller = TracingCaller(target)
-        self.stores = StoreReader(self.caller, self.file.stores)
+        self.stores = StoreReader(self.caller, self.file)
         # A reset reads every store of the shape, and one broken store must not pass for a broken reset.
         self.shape = Shape()
 

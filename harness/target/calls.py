@@ -6,8 +6,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-import orjson
-from msgspec import UNSET
+from msgspec import UNSET, json
 
 from harness.base.errors import CallError, Dropped, NotSent, TimedOut, Unsendable
 from harness.base.text import as_json, as_text, clip
@@ -16,7 +15,7 @@ from harness.links.dialer import Dialer
 from harness.links.messages import Carrier, Request
 from harness.probe.placeholders import Variables, fill, fill_text
 from harness.target.definition import Call
-from harness.target.expressions import compiled, walk
+from harness.target.expressions import compiled, names_read
 from harness.target.loading import Target
 from harness.target.response import Response
 
@@ -60,7 +59,7 @@ class Caller:
             fill_text(call.path, variables, _quote_segment),
             {name.lower(): fill_text(value, variables) for name, value in (link_headers | call.headers).items()},
             _texts(call.query, variables),
-            None if call.json is UNSET else orjson.dumps(fill(call.json, variables)),
+            None if call.json is UNSET else json.encode(fill(call.json, variables)),
             None if call.form is None else _texts(call.form, variables),
             tuple(fill_text(as_text(word), variables) for word in call.args),
         )
@@ -145,8 +144,9 @@ def require_ok(call: Call, response: Response) -> Response:
 
 
 def reads_only_the_body(call: Call) -> bool:
-    nodes = (node for text in call.expressions().values() for node in walk(compiled(text)))
-    return not any(node.get("value") in ("status", "headers", "redirect") for node in nodes)
+    # A store's `key` is read from a row, and not from the response.
+    read = (names_read(compiled(text)) for key, text in call.expressions().items() if key != "key")
+    return all(names.isdisjoint(("status", "headers", "redirect", "@")) for names in read)
 
 
 def is_outage(error: BaseException) -> bool:

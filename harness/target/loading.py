@@ -21,6 +21,7 @@ from harness.probe.validation import vet_matcher, vet_variables
 from harness.target.definition import Call, Store, TargetFile
 from harness.target.expressions import compiled
 from harness.target.secrets import Secrets, expand
+from harness.target.written_secrets import learn_written_secrets
 
 SANDBOX = "sandbox"
 
@@ -62,7 +63,9 @@ def choose_target(given: str | None) -> Path | None:
 def load_target(path: Path, environment: Mapping[str, str] = os.environ) -> Target:
     secrets = Secrets()
     try:
-        file = convert(expand(read_toml(path), environment, secrets, []), TargetFile, str(path))
+        data = expand(read_toml(path), environment, secrets, [])
+        learn_written_secrets(data, secrets)
+        file = convert(data, TargetFile, str(path))
         _vet(file)
     except UnsetVariable as error:
         raise UnsetVariable(f"{path}: {error}") from None

@@ -29,7 +29,7 @@ class Stack:
         self.file = target.file
         self.shape = target.file.shape()
         self.caller = Caller(target)
-        self.stores = StoreReader(self.caller, self.file.stores)
+        self.stores = StoreReader(self.caller, self.file)
         self.timezone: tzinfo | None = ZoneInfo(self.file.timezone) if self.file.timezone else None
         self._ready_checks = {name: check for name, check in self.file.checks.items() if check.ready}
         self._hanging: dict[str, str] = {}

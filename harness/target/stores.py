@@ -1,7 +1,6 @@
 """Reads stores. One that cannot be read whole is an error: never 0, and never "unchanged"."""
 
 from collections import Counter
-from collections.abc import Mapping
 from operator import is_
 from typing import Any, NamedTuple
 
@@ -11,8 +10,9 @@ from harness.base.text import as_json, as_text
 from harness.journal.changes import Reading, StoreReading
 from harness.probe.placeholders import Variables
 from harness.target.calls import Caller, reads_only_the_body, require_ok
-from harness.target.definition import Store
-from harness.target.expressions import evaluate, length_of
+from harness.target.definition import Store, TargetFile
+from harness.target.expressions import compiled, evaluate, length_of, names_read
+from harness.target.paging import limits_in, why_cut_short
 from harness.target.response import Response
 
 
@@ -21,19 +21,20 @@ class BadKey(CallError):
 
 
 class _Page(NamedTuple):
-    seen: tuple[int, str]
+    seen: tuple[int, str, str]
     size: int
     rows: list[Any]
     cursor: Any
 
 
 class StoreReader:
-    def __init__(self, caller: Caller, stores: Mapping[str, Store]) -> None:
+    def __init__(self, caller: Caller, file: TargetFile) -> None:
         self._caller = caller
-        self._stores = stores
+        self._stores = file.stores
+        self._links = file.links
         # Most readings find most pages as they were. The same text then gives the same rows, with no parsing.
         self._last: dict[str, tuple[list[_Page], StoreReading | None]] = {}
-        self._read_from_body = {name for name, store in stores.items() if reads_only_the_body(store)}
+        self._read_from_body = {name for name, store in file.stores.items() if reads_only_the_body(store)}
 
     def read(self, variables: Variables) -> Reading:
         responses: dict[tuple[str, str], Response] = {}
@@ -59,7 +60,10 @@ class StoreReader:
             if same not in responses:
                 responses[same] = self._caller.send(store, request, is_read=True)
             known = earlier[len(pages)] if len(pages) < len(earlier) else None
-            pages.append(known if known and known.seen == _seen(responses[same]) else _page(store, responses[same]))
+            if not known or known.seen != _seen(responses[same]):
+                # Once `next` has given a cursor it is no misspelling, and a last page may well be full.
+                known = _page(store, responses[same], set() if pages else self._limits(store))
+            pages.append(known)
             cursor, size = pages[-1].cursor, size + pages[-1].size
             if store.rows and (size > limits.STORE_ROWS or len(pages) > limits.STORE_PAGES):
                 raise CallError(f"past the limit of {limits.STORE_ROWS:,} rows or {limits.STORE_PAGES:,} pages")
@@ -73,16 +77,20 @@ class StoreReader:
             self._last[name] = pages, reading
         return reading
 
+    def _limits(self, store: Store) -> set[int]:
+        link = self._links[store.link]
+        return limits_in([store.template(), link.url, link.command])
 
-def _seen(response: Response) -> tuple[int, str]:
-    return response.answer.status, response.text
+
+def _seen(response: Response) -> tuple[int, str, str]:
+    return response.answer.status, response.answer.headers.get("link", ""), response.text
 
 
-def _page(store: Store, response: Response) -> _Page:
+def _page(store: Store, response: Response, row_limits: set[int]) -> _Page:
     require_ok(store, response)
     rows = _found(response, "rows", store.rows, list, "a list") if store.rows else []
     size = _found(response, "count", store.count, int, "a whole number") if store.count else len(rows)
-    return _Page(_seen(response), size, rows, _cursor(store, response))
+    return _Page(_seen(response), size, rows, _cursor(store, response, row_limits))
 
 
 def _found(response: Response, key: str, expression: str, kind: type, wanted: str) -> Any:
@@ -105,11 +113,11 @@ def _can_be_empty(expression: str, response: Response) -> bool:
         return "body." not in expression
     if isinstance(body, str):
         has_text = bool(body.strip()) and response.view["redirect"] is None
-        return "headers" in expression or (has_text and "(body," in expression)
+        return "headers" in names_read(compiled(expression)) or (has_text and "(body," in expression)
     return True
 
 
-def _cursor(store: Store, response: Response) -> Any:
+def _cursor(store: Store, response: Response, row_limits: set[int]) -> Any:
     """Where the next page starts, or None after the last."""
     if store.truncated and not response.flag("truncated", store.truncated):
         return None
@@ -119,6 +127,12 @@ def _cursor(store: Store, response: Response) -> Any:
     if store.truncated or (response.answer.status == 206 and not store.next):
         remedy = f"`{store.next}` gave no cursor" if store.next else "raise the limit, or page with `next`"
         raise CallError(f"the list is cut short, so the count is unknown; {remedy}")
+    if sign := why_cut_short(store, response, row_limits):
+        remedy = f"`{store.next}` gave no cursor" if store.next else "Raise the limit, or page with `next`"
+        raise CallError(
+            f"the list is cut short, so a new row may never show: {sign}. "
+            f"{remedy}. If the list is whole, give a `truncated` that is false then"
+        )
     return None
 
 
