@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 from zlib import crc32
 
-import orjson
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from harness.journal.records import Change, Changes, Row
@@ -106,7 +106,7 @@ def same(one: Any, other: Any) -> bool:
     """Python holds that 0 == False. A store does not."""
     if one is other:
         return True
-    return bool(one == other) and (orjson.dumps(one) == orjson.dumps(other) or _same_types(one, other))
+    return bool(one == other) and (encode(one) == encode(other) or _same_types(one, other))
 
 
 def _same_types(one: Any, other: Any) -> bool:

@@ -22,6 +22,7 @@ from harness.target.definition import Call, Store, TargetFile
 from harness.target.every_store import with_store_defaults
 from harness.target.expressions import compiled, walk
 from harness.target.secrets import Secrets, expand
+from harness.target.written_secrets import learn_written_secrets
 
 SANDBOX = "sandbox"
 
@@ -64,7 +65,9 @@ def choose_target(given: str | None) -> Path | None:
 def load_target(path: Path, environment: Mapping[str, str] = os.environ) -> Target:
     secrets = Secrets()
     try:
-        file = convert(expand(with_store_defaults(read_toml(path)), environment, secrets, []), TargetFile, str(path))
+        data = expand(with_store_defaults(read_toml(path)), environment, secrets, [])
+        learn_written_secrets(data, secrets)
+        file = convert(data, TargetFile, str(path))
         _vet(file)
     except UnsetVariable as error:
         raise UnsetVariable(f"{path}: {error}") from None
