@@ -3,20 +3,20 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from harness.base.documents import convert, read_json
 from harness.base.errors import CallError, UsageError
 from harness.base.files import replace_file
-from harness.target.calls import require_ok
+from harness.nightly.bounds import Alert, bounded
+from harness.target.calls import Rejected, is_outage, require_ok
 from harness.target.definition import Call
 from harness.target.stack import Stack
 
-Alert = dict[str, Any]
-
 _KEPT_FOR_EACH_ALERT = 100
+# A wrong token or a rate limit: trying on can get this machine banned.
+_STATUSES_TO_STOP_AT = (401, 403, 429)
 
 
 class _State(msgspec.Struct):
@@ -58,12 +58,16 @@ class Outbox:
         """Yields a line for each alert that was sent, or that waits for the next night."""
         for name, call in stack.file.alerts.items():
             waiting = self._state.pending.get(name, [])
-            while waiting:
-                if failure := notify(stack, call, waiting[0]):
+            for alert in list(waiting):
+                if error := _send(stack, call, bounded(alert)):
+                    failure = stack.target.secrets.hide(str(error))
                     yield f'Alert "{name}" was not delivered, and is kept for the next run: {failure}'
-                    break
-                yield f'Alert "{name}" sent: {waiting.pop(0)["title"]}'
-                self._save()
+                    if _stops_every_alert(error):
+                        break
+                else:
+                    waiting.remove(alert)
+                    yield f'Alert "{name}" sent: {alert["title"]}'
+                    self._save()
 
     def _save(self) -> None:
         replace_file(self._path, msgspec.json.format(msgspec.json.encode(self._state)))
@@ -71,8 +75,17 @@ class Outbox:
 
 def notify(stack: Stack, call: Call, variables: Alert) -> str:
     """Why it was not delivered, or an empty text."""
+    return str(stack.target.secrets.hide(str(_send(stack, call, variables) or "")))
+
+
+def _send(stack: Stack, call: Call, variables: Alert) -> CallError | None:
     try:
         require_ok(call, stack.call(call, variables, is_read=False, patient=False))
     except CallError as error:
-        return str(stack.target.secrets.hide(str(error)))
-    return ""
+        return error
+    return None
+
+
+def _stops_every_alert(error: CallError) -> bool:
+    """Any other failure may be due to this one alert, which must not hold back the later ones."""
+    return error.response.answer.status in _STATUSES_TO_STOP_AT if isinstance(error, Rejected) else is_outage(error)
