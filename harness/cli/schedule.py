@@ -7,8 +7,10 @@ import argparse
 import os
 import re
 import sys
-from datetime import datetime, time
+import zlib
+from datetime import date, datetime, time
 from pathlib import Path
+from time import tzset
 
 from harness.base.console import Console
 from harness.base.documents import read_text
@@ -21,6 +23,16 @@ from harness.target.opening import peek_target
 
 # For the last reset, the alerts and the report, after the run's own limit.
 _MARGIN_SECONDS = 900
+# These choose the Docker engine. Without them a timer would reach another one, and no error would say so.
+_ENGINE_VARIABLES = (
+    "DOCKER_API_VERSION",
+    "DOCKER_CERT_PATH",
+    "DOCKER_CONFIG",
+    "DOCKER_CONTEXT",
+    "DOCKER_HOST",
+    "DOCKER_TLS",
+    "DOCKER_TLS_VERIFY",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the schedule")
     group.add_argument("--at", type=_time_of_day, default=time(3, 30), metavar="HH:MM", help="default 03:30")
     group.add_argument("--name", help="of the units; default: probes-TARGET")
-    group.add_argument("--cron", action="store_true", help="print a cron line in place of the units")
+    group.add_argument("--cron", action="store_true", help="write a script, and print the cron line that runs it")
     group.add_argument("--install", action="store_true", help="write the units, and print how to start them")
     group.add_argument("--unit-dir", type=Path, metavar="FOLDER", help="install there, and not among your user units")
 
@@ -38,19 +50,29 @@ def main(args: argparse.Namespace) -> int:
     if args.cron and args.install:
         raise UsageError("A cron line is only printed. Add it with `crontab -e`.")
     path = nightly.named_target(args)
-    target = _as_the_timer_sees_it(path, nightly.read_env_file(args.env_file))
+    from_file = nightly.read_env_file(args.env_file)
+    engine = {name: os.environ[name] for name in _ENGINE_VARIABLES if name in os.environ and name not in from_file}
+    target = _as_the_timer_sees_it(path, engine | from_file)
     files, _ = nightly.vet(args, target, on_sandbox=path is None)
     args.target, args.files, args.dir = path or SANDBOX, list(files), nightly.folder_of(args, target)
     argv = [str(Path(sys.argv[0]).absolute()), "nightly", *_nightly_arguments(args)]
-    if not all(word.isprintable() for word in (*argv, str(Path.cwd()))):
+    if not all(word.isprintable() for word in (*argv, *engine.values(), str(Path.cwd()), str(_config_folder()))):
         raise UsageError("A path or an option holds a line break or a control character, which a timer cannot take.")
-    if args.cron:
-        print(units.cron_line(argv, Path.cwd(), args.at))
-        return Exit.OK
     name = re.sub(r"[^A-Za-z0-9_.-]", lambda odd: f"_{ord(odd[0]):x}", args.name or f"probes-{target.name}")
+    if args.cron:
+        script = units.script(argv, engine, Path.cwd())
+        # Named by its content, so that printing a new line never changes what an installed one runs.
+        script_path = _config_folder() / "probe-harness" / f"{name}-{zlib.crc32(script.encode()):08x}.sh"
+        replace_file(script_path, script)
+        Console(sys.stderr).line(f"Wrote {script_path}\nAdd this line with `crontab -e`:")
+        print(units.cron_line(script_path, args.at))
+        return Exit.OK
+    # A timer follows the machine's clock, whatever zone this shell has.
+    os.environ.pop("TZ", None)
+    tzset()
     texts = {
-        f"{name}.service": units.service(argv, Path.cwd(), args.time_limit + _MARGIN_SECONDS),
-        f"{name}.timer": units.timer(args.at),
+        f"{name}.service": units.service(argv, engine, Path.cwd(), args.time_limit + _MARGIN_SECONDS),
+        f"{name}.timer": units.timer(args.at, date.today()),
     }
     if args.install:
         _install(texts, args.unit_dir, name)
@@ -63,15 +85,11 @@ def _as_the_timer_sees_it(path: Path | None, variables: dict[str, str]) -> Targe
     """A target that loads only thanks to this shell's variables would fail every night, with no alert."""
     if path is None:
         return peek_target(None)
-    advice = "A timer does not see this shell's variables: put it in a file, and give --env-file."
     try:
-        target = load_target(path, variables)
+        return load_target(path, variables)
     except UnsetVariable as error:
+        advice = "A timer does not see this shell's variables: put it in a file, and give --env-file."
         raise UsageError(f"{error} {advice}") from None
-    uses_docker = any(link.container for link in target.file.links.values())
-    if uses_docker and os.environ.get("DOCKER_HOST") and "DOCKER_HOST" not in variables:
-        raise UsageError(f"DOCKER_HOST is set here. {advice}")
-    return target
 
 
 def _nightly_arguments(args: argparse.Namespace) -> list[str]:
@@ -90,7 +108,7 @@ def _nightly_arguments(args: argparse.Namespace) -> list[str]:
 
 def _install(texts: dict[str, str], folder: Path | None, name: str) -> None:
     for_user = folder is None or "user" in folder.parts
-    folder = folder or Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd" / "user"
+    folder = folder or _config_folder() / "systemd" / "user"
     for file in texts:
         if (folder / file).exists() and not read_text(folder / file).startswith(units.MARK):
             raise UsageError(f"{folder / file}: was not written by this command, so it stays. Choose another --name.")
@@ -102,6 +120,10 @@ def _install(texts: dict[str, str], folder: Path | None, name: str) -> None:
     console.line(f"Start it with:\n  {systemctl} daemon-reload\n  {systemctl} enable --now {name}.timer")
     if for_user:
         console.line("  loginctl enable-linger    # or it stops when you log out")
+
+
+def _config_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config").absolute()
 
 
 def _time_of_day(text: str) -> time:

@@ -1,16 +1,19 @@
-"""A command as systemd units or as a cron line. Each of them has its own characters to escape."""
+"""A command as systemd units, or as a script with its cron line. Each of them has its own characters to escape."""
 
 import shlex
-from collections.abc import Sequence
-from datetime import time
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 MARK = "# Written by `probes schedule`."
 
+_DAYS_AHEAD = 3653
 
-def service(argv: Sequence[str], folder: Path, timeout_seconds: int) -> str:
+
+def service(argv: Sequence[str], variables: Mapping[str, str], folder: Path, timeout_seconds: int) -> str:
     # The program's own path is not searched for variables.
     words = [_quoted(argv[0]), *(_quoted(word.replace("$", "$$")) for word in argv[1:])]
+    environment = "".join(f"Environment={_quoted(f'{name}={value}')}\n" for name, value in variables.items())
     return f"""{MARK}
 [Unit]
 Description=Nightly probes
@@ -18,7 +21,7 @@ Description=Nightly probes
 [Service]
 Type=oneshot
 WorkingDirectory={str(folder).replace("%", "%%")}/
-ExecStart={" ".join(words)}
+{environment}ExecStart={" ".join(words)}
 # A oneshot has no time limit of its own, and one hang would stop every later night.
 TimeoutStartSec={timeout_seconds}
 # Only the runner gets SIGTERM, so that its links stay open for the last reset.
@@ -26,14 +29,17 @@ KillMode=mixed
 """
 
 
-def timer(at: time) -> str:
+def timer(at: time, today: date) -> str:
+    late = "".join(f"OnCalendar={moment}\n" for moment in _after_skipped_times(at, today))
+    if late:
+        late = f"# On these nights the clocks jump over {at:%H:%M}, and systemd would leave the run out.\n{late}"
     return f"""{MARK}
 [Unit]
 Description=Nightly probes
 
 [Timer]
 OnCalendar=*-*-* {at:%H:%M}:00
-# A missed night runs at the next boot, and waits there for the stack to come up.
+{late}# A missed night runs at the next boot, and waits there for the stack to come up.
 Persistent=true
 
 [Install]
@@ -41,9 +47,24 @@ WantedBy=timers.target
 """
 
 
-def cron_line(argv: Sequence[str], folder: Path, at: time) -> str:
-    command = f"cd {shlex.quote(str(folder))} && {shlex.join(argv)}"
-    return f"{at.minute} {at.hour} * * * " + command.replace("%", "\\%")
+def script(argv: Sequence[str], variables: Mapping[str, str], folder: Path) -> str:
+    """Cron takes a command of under 1,000 bytes, so its line only names this script."""
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    return f"{MARK}\n{exports}cd {shlex.quote(str(folder))} && exec {shlex.join(argv)}\n"
+
+
+def cron_line(script_path: Path, at: time) -> str:
+    # To cron a backslash escapes a % or a backslash. Empty quotes after each of the path's own keep them apart.
+    word = shlex.quote(str(script_path)).replace("\\", "\\''").replace("%", "\\%")
+    return f"{at.minute} {at.hour} * * * /bin/sh {word}"
+
+
+def _after_skipped_times(at: time, today: date) -> Iterator[datetime]:
+    """A local time that does not exist comes back from a timestamp as late as the clocks have jumped."""
+    for days in range(_DAYS_AHEAD):
+        wanted = datetime.combine(today + timedelta(days), at)
+        if (shown := datetime.fromtimestamp(wanted.timestamp())) != wanted:
+            yield shown
 
 
 def _quoted(word: str) -> str:
