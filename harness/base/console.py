@@ -28,9 +28,11 @@ class Console:
     def status(self, text: str) -> None:
         """A line that the next output replaces. Only a terminal gets it."""
         if self.is_terminal:
-            width = os.get_terminal_size(self._stream.fileno()).columns or 80
-            self._write(self._painted((printable(text)[: width - 1], "dim")))
-            self._status_shown = True
+            # A terminal that was closed has no size, and must not stop a run either.
+            with suppress(OSError):
+                width = os.get_terminal_size(self._stream.fileno()).columns or 80
+                self._write(self._painted((printable(text)[: width - 1], "dim")))
+                self._status_shown = True
 
     def table(self, rows: Sequence[Sequence[str]], align: str) -> None:
         """The first row is the heading. `align` holds `<` or `>` for each column."""

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from harness import __version__
 from harness.base.errors import Exit, HarnessError, Interrupted
+from harness.sandbox.descriptors import open_closed_streams
 
 COMMANDS = {
     "run": "drive probe files against a stack (the same as run-probes)",
@@ -34,6 +35,7 @@ COMMANDS = {
 
 
 def probes() -> NoReturn:
+    open_closed_streams()
     name, *rest = sys.argv[1:] or [""]
     if name in COMMANDS:
         launch(f"probes {name}", f"harness.cli.{name}", rest)
@@ -54,6 +56,7 @@ def run_probes() -> NoReturn:
 
 
 def launch(program: str, module: str, arguments: Sequence[str]) -> NoReturn:
+    open_closed_streams()
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
