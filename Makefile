@@ -2,13 +2,19 @@ PYTHON ?= python3
 TARGET = sandbox
 BIN := .venv/bin
 
-.PHONY: run test lint ledger home-assistant bench
+.PHONY: run test coverage lint ledger home-assistant bench
 
 run: .venv/.run
 	$(BIN)/run-probes probes_field.json --target $(TARGET) $(ARGS)
 
 test: .venv/.test
 	$(BIN)/pytest tests -n 3 --dist loadfile -ra $(ARGS)
+
+coverage: .venv/.test .venv/.coverage
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest tests -n 3 --dist loadfile -ra $(ARGS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -39,6 +45,6 @@ bench: .venv/.test
 	$(BIN)/python -m compileall -q harness store_counts
 	touch $@
 
-.venv/.test .venv/.lint: .venv/.%: .venv/.run
+.venv/.test .venv/.lint .venv/.coverage: .venv/.%: .venv/.run
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
