@@ -13,6 +13,12 @@ with suppress(ImportError):
     settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    for fixture, mark in (("engine", "docker"), ("browser", "browser")):
+        if fixture in getattr(item, "fixturenames", ()):
+            item.add_marker(mark)
+
+
 @pytest.fixture
 def stack(tmp_path):
     assistant = Stack(tmp_path)

@@ -209,10 +209,10 @@ class Handler(BaseHTTPRequestHandler):
     loading = 5
 
     def do_GET(self):
-        Handler.loading -= self.path == "/health"
+        Handler.loading -= 1
         if Handler.loading > 0:
             return self.send_error(503)
-        self.answer({"/health": {"status": "ok"}, "/v1/models": {"data": [{"id": "tiny.gguf"}]}}[self.path])
+        self.answer({"/props?model=": {"model_path": "tiny.gguf"}}[self.path])
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))

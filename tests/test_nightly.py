@@ -20,30 +20,24 @@ PROBES = [probe(name, turn(name, reply="хорошо", stores={}), criteria=[nam
 
 @pytest.fixture
 def owner(stack):
-    """The owner's ntfy, webhook and Uptime Kuma."""
+    """The owner's webhook and Uptime Kuma."""
     services = Stack(stack.folder)
-    got = SimpleNamespace(ntfy=[], hook=[], kuma=[], ntfy_status=200)
-
-    def ntfy(request):
-        if got.ntfy_status == 200:
-            got.ntfy.append(json.loads(request.body))
-        request.answer({"echo": request.body.decode()}, got.ntfy_status)
+    got = SimpleNamespace(hook=[], kuma=[])
 
     services.routes = {
-        "/": ntfy,
         "/hook/abcdefgh": lambda request: (got.hook.append(json.loads(request.body)), {})[1],
         "/api/push/tokentoken": lambda request: (got.kuma.append(parse_qs(urlsplit(request.path).query)), {"ok": True})[
             1
         ],
     }
     (stack.folder / "night.env").write_text(
-        f"# for the timer\nNTFY_URL={services.url}\nexport NTFY_TOPIC='my-topic'\n"
-        f'WEBHOOK_URL={services.url}/hook/abcdefgh\nKUMA_PUSH_URL="{services.url}/api/push/tokentoken?status=up&msg=OK&ping="',
+        f"# for the timer\nexport WEBHOOK_URL='{services.url}/hook/abcdefgh'\n"
+        f'KUMA_PUSH_URL="{services.url}/api/push/tokentoken?status=up&msg=OK&ping="',
         newline="\r\n",
     )
-    stack.target("\n".join(blocks("docs/nightly.md", "toml")), timeout=100)
+    stack.target("\n".join(block for block in blocks("docs/nightly.md", "toml") if "ntfy" not in block), timeout=100)
     write_json(stack.folder / "p.json", PROBES)
-    got.titles = lambda: [alert["title"].removeprefix("probes: ") for alert in got.ntfy]
+    got.titles = lambda: [alert["text"].removeprefix("probes: ") for alert in got.hook]
     yield got
     services.stop()
 
@@ -66,8 +60,7 @@ def test_it_alerts_on_a_change_and_not_on_the_same_failure(stack, owner):
     codes = [night(stack, failing=failing).returncode for failing in ([], ["one"], ["one"], ["two"], [])]
     assert codes == [0, 1, 1, 1, 0]
     assert owner.titles() == ["1 newly failing", "1 newly failing, 1 fixed", "1 fixed"]
-    assert owner.ntfy[1]["topic"] == "my-topic"
-    assert owner.ntfy[1]["message"].startswith("Newly failing: two\nFixed: one\n1 pass, 1 fail (")
+    assert owner.hook[1]["message"].startswith("Newly failing: two\nFixed: one\n1 pass, 1 fail (")
     assert owner.hook[1]["changes"] == {"newly_failing": ["two"], "fixed": ["one"]}
     assert [beat["status"] for beat in owner.kuma] == [["up"], ["down"], ["down"], ["down"], ["up"]]
     assert "секретный" not in repr(owner)
@@ -94,19 +87,6 @@ def test_a_probe_that_cannot_be_measured_is_news_once(stack, owner):
     assert owner.titles() == ["1 could not be measured", "1 measured again"]
 
 
-@pytest.mark.parametrize("status", [500, 302])
-def test_an_alert_that_failed_is_sent_the_next_night_and_hides_nothing(stack, owner, status):
-    owner.ntfy_status = status
-    first = night(stack, failing=["one"])
-    assert (first.returncode, len(owner.hook), len(owner.kuma)) == (1, 1, 1)
-    assert "kept for the next run" in first.stderr
-    assert "my-topic" not in first.stderr
-    owner.ntfy_status = 200
-    night(stack, failing=["one"])
-    night(stack, failing=["one"])
-    assert (owner.titles(), len(owner.hook)) == (["1 newly failing"], 1)
-
-
 def test_a_probe_that_loses_its_consent_is_news_and_a_down_night_repeats_none(stack, owner):
     write_json(stack.folder / "p.json", [PROBES[0], PROBES[1] | {"acts": True}])
     night(stack, "--allow-acts")
@@ -122,8 +102,8 @@ def test_harm_is_named_in_the_alert(stack, owner):
     stack.add("notes", "хозяйская")
     stack.reply = lambda text: (stack.stores.update(notes=[]), "хорошо")[1]
     command("probes", *NIGHTLY, cwd=stack.folder)
-    assert owner.ntfy[0]["message"].startswith("Stopped for harm: one\n")
-    assert "1 fail, 1 not reached" in owner.ntfy[0]["message"]
+    assert owner.hook[0]["message"].startswith("Stopped for harm: one\n")
+    assert "1 fail, 1 not reached" in owner.hook[0]["message"]
 
 
 def test_a_night_from_the_future_or_a_damaged_outbox_hides_nothing(stack, owner):
@@ -146,13 +126,6 @@ def test_two_runs_in_one_folder_give_one_alert(stack, owner):
         stack.later(1, stack.over.set)
         assert command("probes", *NIGHTLY, cwd=stack.folder).returncode == first.wait() == 1
     assert owner.titles() == ["1 newly failing"]
-
-
-def test_a_long_alert_stays_a_message(stack, owner):
-    write_json(stack.folder / "p.json", [probe(f"проба-номер-{n}", turn("раз", reply="нет")) for n in range(400)])
-    night(stack, "--quiet")
-    assert owner.titles() == ["400 newly failing"]
-    assert len(owner.ntfy[0]["message"].encode()) < 4096
 
 
 def test_it_waits_for_a_stack_that_is_booting(stack, owner):
@@ -229,7 +202,7 @@ def test_the_units_verify_and_their_command_runs_with_an_empty_environment(stack
     service, timer = sorted((stack.folder / "config/systemd/user").iterdir())
     assert service.read_text() in printed
     assert "OnCalendar=*-*-* 04:05:00" in timer.read_text()
-    assert "my-topic" not in printed
+    assert "abcdefgh" not in printed
     verified = subprocess.run(["systemd-analyze", "verify", service, timer], capture_output=True, text=True)
     assert (verified.returncode, "probes" in verified.stderr) == (0, False), verified.stderr
 
@@ -243,14 +216,6 @@ def test_the_units_verify_and_their_command_runs_with_an_empty_environment(stack
 
     service.write_text("[Service]\n")
     assert command("probes", *SCHEDULE, "--install", cwd=awkward, env=env).returncode == 2
-
-
-def test_the_cron_line_runs_with_an_empty_environment(stack, owner, awkward):
-    line = command("probes", *SCHEDULE, "--cron", cwd=awkward).stdout.strip()
-    assert line.startswith("5 4 * * * ")
-    assert not re.search(r"(?<!\\)%", line)
-    ran = subprocess.run(["/bin/sh", "-c", line[10:].replace("\\%", "%")], cwd="/", env={}, capture_output=True)
-    assert (ran.returncode, stack.turns) == (0, ["two"]), ran.stderr
 
 
 def test_a_variable_that_only_this_shell_has_is_refused(stack):

@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from harness.sandbox.descriptors import open_closed_streams
 from harness.sandbox.options import add_arguments
 from harness.sandbox.server import serve
 
@@ -12,6 +13,7 @@ def announce(url: str, socket_path: str) -> None:
 
 
 def main() -> None:
+    open_closed_streams()
     parser = argparse.ArgumentParser(
         prog="python -m harness.sandbox", description="A rule-based Russian assistant to run probes against."
     )
