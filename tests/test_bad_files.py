@@ -110,7 +110,7 @@ def test_stores_are_refused_on_a_target_with_none(stack):
         ("http://", "http://${NOT_SET}", "links.web.url: the environment variable NOT_SET is not set"),
         ("poll =", 'timezone = "Europe/Moskow"\npoll =', 'Did you mean "Europe/Moscow"?'),
         ("poll =", 'conversation = "per-probe"\npoll =', "needs {{conversation}}"),
-        ("poll =", "timeout = 3\npoll =", "a key is given twice (at line 4"),
+        ("poll =", "timeout = 3\npoll =", "a key is given twice (at line 5"),
         ("timeout = 10", 'timeout = "${MY_TOKEN}"', 'timeout: expected a number, got "[secret]"'),
         ("[chat]", '[links.ipc]\nsocket = "/s"\n[chat]', "links.ipc: a socket needs `framing`"),
         ("[chat]", "[reset]\nreply = {}\n[chat]", "reset.reply: an empty matcher"),

@@ -71,7 +71,7 @@ def test_noisy_counted_and_late_stores(stack):
 
     stack.reply, stack.stores["log"] = reply, []
     counted = '[stores.{0}]\nlink = "web"\npath = "/stores"\ncount = "length(body.{0})"\n'.format
-    stack.target(counted("tasks") + counted("log") + "noisy = true", stores={"notes": "noisy = true"}, poll=1)
+    stack.target(counted("tasks") + counted("log") + "noisy = true", stores={"notes": "noisy = true"}, settle=1)
     chat(stack.folder, "раз @\nдва\n", "--nonce", "@", "--save", "saved.json")
     assert [turn["stores"] for turn in saved(stack.folder)["turns"]] == [
         {"notes": {"added": 1, "match": {"text": {"contains": "{{nonce}}"}}}, "tasks": 1},

@@ -122,6 +122,12 @@ def test_a_router_that_hangs_is_given_up_on(stack, tmp_path):
     assert (result.returncode, result.data["errors"], result.data["full"], len(asked)) == (3, 50, [0, 50], 3)
 
 
+def test_a_refused_token_is_tried_for_one_case(stack, tmp_path):
+    asked = serve(stack, lambda _, request: request.answer({}, 401))
+    result = evaluate(tmp_path, cases(50), "--json")
+    assert (result.returncode, result.data["errors"], len(asked)) == (3, 50, 1)
+
+
 def test_a_router_that_is_off_is_tried_for_one_case(stack, tmp_path):
     serve(stack, lambda *_: {})
     stack.stop()
@@ -209,10 +215,10 @@ class Handler(BaseHTTPRequestHandler):
     loading = 5
 
     def do_GET(self):
-        Handler.loading -= self.path == "/health"
+        Handler.loading -= 1
         if Handler.loading > 0:
             return self.send_error(503)
-        self.answer({"/health": {"status": "ok"}, "/v1/models": {"data": [{"id": "tiny.gguf"}]}}[self.path])
+        self.answer({"/props?model=": {"model_path": "tiny.gguf"}}[self.path])
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))

@@ -146,3 +146,12 @@ def test_the_kept_example_is_found_contaminated_again_from_its_records_alone(tmp
     assert found == [(line["id"], line["status"]) for line in records(ROOT / "out/field.contaminated.jsonl", "probe")]
     assert ("small-talk", "contaminated") in found
     assert result.returncode == 3
+
+
+@pytest.mark.parametrize(
+    "wanted", [{"any": ["какой день", "какого числа"], "not": "ошибка"}, {"not": "ошибка", "regex": "как(ой|ого) день"}]
+)
+def test_a_not_beside_an_expected_question_makes_no_leak(stack, wanted):
+    stack.reply = lambda text: f"Про {text}. В какой день?"
+    probes = [probe(text, turn(text, reply=wanted)) for text in ("напомни", "поставь")]
+    assert stack.run([ASKS, *probes]).statuses == ["pass"] * 3

@@ -122,3 +122,14 @@ def test_the_journal_is_private_goes_to_a_pipe_and_is_never_overwritten(stack):
     assert journal.stat().st_mode & 0o777 == 0o600
     again = command("run-probes", "p.json", "--out", journal, cwd=stack.folder)
     assert (again.returncode, journal.read_text(), stack.turns) == (2, piped.stdout, ["привет"])
+
+
+def test_a_journal_that_the_shell_redirects_is_private_too(stack):
+    stack.target()
+    write_json(stack.folder / "p.json", [probe("a", HELLO)])
+    copy = stack.folder / "raw.jsonl"
+    with copy.open("w") as file:
+        copy.chmod(0o644)
+        with started("run-probes", "p.json", cwd=stack.folder, stdout=file) as run:
+            assert run.wait(60) == 0
+    assert (copy.stat().st_mode & 0o777, records(copy)[-1]["type"]) == (0o600, "end")

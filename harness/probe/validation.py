@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from harness.base.errors import UsageError
 from harness.base.text import as_json, unknown, wording, words
 from harness.journal.records import Shape
-from harness.probe.definition import Capture, Probe, Rows, StoreExpectation, Turn
+from harness.probe.definition import Capture, Probe, Rows, StoreExpectation, Turn, expected_counts
 from harness.probe.matchers import Bare, Expectation, Matcher, as_matcher, compiled, holds, listed
 from harness.probe.placeholders import NAME, Variables, fill_text, names_in
 
@@ -231,7 +231,7 @@ def _vet_stores(
 
 
 def expects_write(expected: StoreExpectation) -> bool:
-    return any(expected.counts) if isinstance(expected, Rows) else expected not in (0, "any")
+    return any(expected_counts(expected))
 
 
 def _expects_writes(stores: Mapping[str, StoreExpectation] | UnsetType) -> bool:

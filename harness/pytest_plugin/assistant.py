@@ -85,7 +85,13 @@ class Assistant:
     def _turn(self, text: str, checks: dict[str, Any]) -> Turn:
         turn = convert({"say": text.replace("{{", "{{{{"), **checks}, Turn, "say()")
         try:
-            vet_turn(turn, self._run.shape, {*BUILT_IN, *self._attempt.judge.variables}, acts=self._attempt.probe.acts)
+            vet_turn(
+                turn,
+                self._run.shape,
+                {*BUILT_IN, *self._attempt.judge.variables},
+                acts=self._attempt.probe.acts,
+                nonce=self.nonce,
+            )
         except ValueError as error:
             raise UsageError(f"say(): {error}") from None
         return turn

@@ -44,11 +44,12 @@ class Outages:
         if self._failed_starts == 1:
             self._since = began
         patience_left = self._since + self._stack.caller.patience(self._link) - monotonic()
-        if (
-            isinstance(outages[-1], NotSent)
-            or self._timeouts >= _TIMEOUTS_IN_A_ROW
-            or (self._failed_starts > 1 and patience_left <= 0)
-        ):
+        if isinstance(outages[-1], TimedOut):
+            is_down = self._timeouts >= _TIMEOUTS_IN_A_ROW
+        else:
+            # A connection that is refused has been tried for the whole of `patience` already.
+            is_down = isinstance(outages[-1], NotSent) or (self._failed_starts > 1 and patience_left <= 0)
+        if is_down:
             self._give_up("is down", f"{outages[-1]}. Check that it is running")
         elif self._failed_starts and patience_left > 0:
             sleep(min(patience_left, _FIRST_PAUSE_SECONDS * 2 ** (self._failed_starts - 1)))
