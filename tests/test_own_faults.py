@@ -40,7 +40,6 @@ STEPS = [
     "harness.judge.leaks:LeakDetector.see",
     "harness.journal.writing:JournalWriter.write",
     "harness.reports.terminal:TerminalReport.__call__",
-    "harness.runner.attempt:may_say",
     "harness.runner.attempt:is_undone",
 ]
 

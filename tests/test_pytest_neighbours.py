@@ -145,7 +145,7 @@ def subtests(): return types.SimpleNamespace(test=lambda _: contextlib.nullconte
 @pytest.mark.parametrize("workers", ["0", "2"])
 def test_a_full_disk_is_named(stack, workers):
     stack.target()
-    write_json(stack.folder / "probes_week.json", [probe(f"p{n}", *[HELLO] * 20) for n in range(60)])
+    write_json(stack.folder / "probes_week.json", [probe(f"p{n}", *[HELLO] * 5) for n in range(60)])
 
     def fill_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))

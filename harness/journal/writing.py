@@ -51,14 +51,14 @@ class JournalWriter:
         line = encode(record)
         if self._mirror is not None:
             try:
-                _write_all(self._mirror, line)
+                write_all(self._mirror, line)
             except OSError:
                 # `| head` closes the pipe. The file goes on.
                 self._mirror = None
         # Nothing may follow a torn line: it would spoil the next one too.
         if not self._failure:
             try:
-                _write_all(self._descriptor, line)
+                write_all(self._descriptor, line)
                 if isinstance(record, BeginRecord) and (record.writes or record.cleanup):
                     # After a power cut, nothing else would tell whose its rows are.
                     os.fdatasync(self._descriptor)
@@ -88,6 +88,6 @@ class JournalWriter:
             os.close(self._descriptor)
 
 
-def _write_all(descriptor: int, data: bytes) -> None:
+def write_all(descriptor: int, data: bytes) -> None:
     while data:
         data = data[os.write(descriptor, data) :]

@@ -18,14 +18,14 @@ class Footprint:
         self.standing: Changes = {}
         # The rows that a check asked it to add or to alter.
         self.vouched: set[Place] = set()
-        # The stores that have got a row of it.
-        self.written: set[str] = set()
         # A `remove` call has been made for a row of it.
         self.was_swept = False
+        self._written: set[str] = set()
         self._floors: Counter[str] = Counter()
         self._ownership = ownership
 
     def add(self, changes: Changes) -> None:
+        self._written.update(filter(self.rows_in, self.standing))
         self.standing = merged(self.standing, changes)
 
     def vouch(self, store: str, rows: Iterable[Row]) -> None:
@@ -34,11 +34,13 @@ class Footprint:
             if row.before is None:
                 self._ownership.unproven.add((store, row.key))
 
-    def close_step(self, changes: Changes) -> None:
+    def disown_bystanders(self, changes: Changes) -> None:
         """A row with no nonce that came beside one with the nonce is the owner's, unless a check asked for it."""
         for store in {store for store, _ in self.claimed()}.intersection(changes):
             self._ownership.unproven -= {(store, row.key) for row in changes[store].added} - self.vouched
-        self.written.update(store for store in self.standing if self.rows_in(store))
+
+    def has_written(self, store: str) -> bool:
+        return store in self._written or self.rows_in(store) > 0
 
     def claimed(self) -> list[Place]:
         """Its rows that stand and hold its nonce."""

@@ -134,7 +134,7 @@ class Judge:
         else:
             self._see_between_turns(step, changes)
         if running and changes:
-            running.footprint.close_step(changes)
+            running.footprint.disown_bystanders(changes)
         if isinstance(step, ResetRecord | TurnRecord):
             self._see_reply(step, turn)
 

@@ -36,7 +36,7 @@ def may_say(attempt: AttemptJudge, turn: Turn) -> bool:
     )
     if turn.always or not (stores_tell and is_aimed):
         return True
-    return footprint.written.issuperset(begin.writes) and any(map(footprint.rows_in, begin.writes + begin.may_write))
+    return all(map(footprint.has_written, begin.writes)) and any(map(footprint.rows_in, begin.writes + begin.may_write))
 
 
 def is_undone(attempt: AttemptJudge, changes: Changes, *, is_last: bool) -> bool:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import UNSET
 
-from harness.base.errors import CallError
+from harness.base.errors import CallError, HarnessError
 from harness.journal.changes import net
 from harness.journal.records import AnyStep, ReadingRecord, Record, RemoveRecord, ResetRecord, Step, each_row
 from harness.judge.judge import RESET_SENDS, Judge, Standard
@@ -43,7 +43,10 @@ class Dialogue:
             for one in (record, *revisions):
                 self.recorder.emit(one)
         if self.share:
-            self.share(record, standard)
+            try:
+                self.share(record, standard)
+            except HarnessError as error:
+                self.recorder.failure = error
 
     def follow(self, record: Record, standard: Standard) -> None:
         """Takes in a record of another process, which has written it to the journal itself."""

@@ -137,6 +137,9 @@ class Runner:
                     # With no turn sent there is nothing to undo.
                     if attempt.judge.turns_sent:
                         attempt.clean_up()
+                except Exception as error:
+                    attempt.judge.note("error", "stopped", describe_stop(error))
+                    raise
                 finally:
                     attempt.conclude()
         self.outages.weigh(errors, began, got_started=attempt.judge.turns_sent > 0, got_through=got_through)

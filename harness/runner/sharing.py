@@ -1,12 +1,14 @@
 """Lets processes on one conversation take turns, and shows the judge of each what the others saw."""
 
 import fcntl
+import os
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from harness.journal.records import Record
+from harness.journal.writing import JournalFull, write_all
 from harness.judge.judge import Standard
 
 
@@ -29,8 +31,13 @@ class SharedConversation:
             fcntl.flock(self._file, fcntl.LOCK_UN)
 
     def tell(self, record: Record, standard: Standard) -> None:
-        self._file.write(pickle.dumps((record, standard)))
-        self._file.flush()
+        data, size = pickle.dumps((record, standard)), os.fstat(self._file.fileno()).st_size
+        try:
+            write_all(self._file.fileno(), data)
+        except OSError as error:
+            # Half a record would stop the others.
+            os.ftruncate(self._file.fileno(), size)
+            raise JournalFull(f"{self._file.name}: cannot be written: {error.strerror}") from None
 
     def close(self) -> None:
         self._file.close()
