@@ -1,6 +1,7 @@
 """What can go wrong, kept apart down to the exit code."""
 
 from enum import IntEnum
+from typing import Literal
 
 
 class Exit(IntEnum):
@@ -44,8 +45,12 @@ class Unsendable(NotSent):
     """This link cannot carry this request. That says nothing of the stack, and trying again will not help."""
 
 
-class OutOfTurn(Unsendable):
+class StrayMessage(CallError):
     """The stack sent a message that nobody asked for, so an earlier reply may have been the wrong one."""
+
+
+class OutOfTurn(StrayMessage, Unsendable):
+    """A stray message that was seen before this request left."""
 
 
 class Dropped(CallError):
@@ -54,6 +59,14 @@ class Dropped(CallError):
 
 class TimedOut(CallError):
     """The request left and no whole answer came in time. The stack may have acted."""
+
+
+class ContainerFault(OSError):
+    """A container cannot be entered. A `bare` one has no tool to connect with."""
+
+    def __init__(self, kind: Literal["engine", "missing", "stopped", "bare"], problem: str) -> None:
+        super().__init__(problem)
+        self.kind = kind
 
 
 class Interrupted(KeyboardInterrupt):

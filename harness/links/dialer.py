@@ -89,22 +89,23 @@ class Connection:
             if (unasked := self._stream.peek(watch)) is None:
                 stream, self._stream = self._stream, None
                 return stream
-            self._heard_unasked(unasked)
-            self._idle_limit = 0 if idle < FRESH_SECONDS else min(self._idle_limit, FRESH_SECONDS)
+            self._heard_unasked(unasked, idle)
         self.close()
         try:
             return self._connect(deadline)
         except (OSError, UnicodeError) as error:
-            raise NotSent(f"cannot reach {self.name}: {_cause(error)}") from None
+            raise NotSent(f"cannot reach {self.name}: {_cause(error)}") from error
 
-    def _heard_unasked(self, data: bytes) -> None:
+    def _heard_unasked(self, data: bytes, idle: float) -> None:
         """A server may well say why it is closing an idle connection."""
+        if idle < FRESH_SECONDS:
+            self._idle_limit = 0
 
 
 class HeldConnection(Connection):
     """For a conversation that lives on one stream, where nothing ties an answer to its request but the order."""
 
-    def _heard_unasked(self, data: bytes) -> None:
+    def _heard_unasked(self, data: bytes, idle: float) -> None:
         if data.strip():
             self.close()
             raise OutOfTurn(f"{self.name} sent a second message for an earlier request, so replies may be out of step")

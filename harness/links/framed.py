@@ -1,45 +1,47 @@
 """One JSON message out and one back, over a socket or a held program."""
 
 import math
+from contextlib import suppress
+from time import monotonic
 
-from harness.base.errors import CallError
+from harness.base.errors import StrayMessage
 from harness.links.definition import Link
 from harness.links.dialer import Connection, Dialer, HeldConnection
 from harness.links.framing import LengthPrefixed, Lines
 from harness.links.messages import Answer, Carrier, Request
-from harness.links.streams import Endpoint, Stream, remaining
+from harness.links.streams import Endpoint, Stream
+
+# If a message answers an earlier request, the right answer follows it, and takes about as long again.
+_WATCH_FACTOR = 1.5
+_WATCH_SECONDS = 0.005
 
 
 class FramedCarrier(Carrier):
     def __init__(self, link: Link, dialer: Dialer) -> None:
         endpoint = Endpoint(path=link.socket or "", argv=tuple(link.command or ()))
         self._framing = Lines if link.framing == "lines" else LengthPrefixed
-        self._is_program = bool(link.command)
-        self._held = self._is_program or link.hold
-        # Unless it is held, each turn gets a connection of its own, which no stray message of another can reach.
+        # Unless it is held, each call gets a connection of its own, which no stray message of another can reach.
+        self._held = bool(link.command) or link.hold
         self.connection = (HeldConnection if self._held else Connection)(
-            dialer.name(endpoint),
-            lambda deadline: dialer.open(endpoint, deadline),
-            idle_limit=math.inf if self._held else 0,
+            dialer.name(endpoint), lambda deadline: dialer.open(endpoint, deadline), idle_limit=math.inf
         )
 
     def exchange(self, request: Request, deadline: float, *, is_read: bool) -> Answer:
-        def talk(stream: Stream) -> tuple[bytes, bool]:
+        def talk(stream: Stream) -> tuple[Answer, bool]:
             frames = self._framing()
             stream.send(frames.wrap(request.json or b""), deadline)
-            while (message := frames.pop()) is None:
-                remaining(deadline)
-                data = stream.receive(deadline)
-                if not data:
-                    raise ConnectionResetError("it closed before a whole message came")
-                frames.feed(data)
-            if frames.unread.strip():
-                raise CallError(f"{self.connection.name} sent more than one message for one request")
-            return message, is_read or self._held
+            if (message := frames.next(stream, deadline)) is None:
+                raise ConnectionResetError("it closed before a whole message came")
+            seconds, second = monotonic() - self.connection.sent_at, None
+            if self._held:
+                with suppress(OSError):
+                    second = frames.next(stream, min(deadline, monotonic() + seconds * _WATCH_FACTOR + _WATCH_SECONDS))
+            if second is not None or frames.unread.strip():
+                raise StrayMessage(f"{self.connection.name} sent more than one message for one request")
+            self.connection.sent_at = monotonic() - seconds  # The watch is no part of the stack's time.
+            return Answer(0, message.decode(errors="replace"), {}), self._held
 
-        # A program has no idle limit to race against, so it is always used again.
-        message = self.connection.exchange(talk, deadline, is_read=is_read or self._is_program)
-        return Answer(0, message.decode(errors="replace"), {})
+        return self.connection.exchange(talk, deadline, is_read=is_read)
 
     def describe(self, request: Request) -> str:
         return f"{(request.json or b'').decode()} to {self.connection.name}"

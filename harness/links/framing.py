@@ -1,24 +1,36 @@
 """Cuts a stream of bytes into messages, wherever the bytes were split."""
 
 import struct
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
 
 from harness.base import limits
-from harness.base.errors import CallError
+from harness.links.streams import Stream, remaining, too_large
+
+T = TypeVar("T")
 
 _LENGTH = struct.Struct(">I")
 _TAGGED = struct.Struct(">BxxxI")
 
 
-def too_large(what: str) -> CallError:
-    return CallError(f"{what} is past the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB")
-
-
-class Frames:
+class Frames(ABC, Generic[T]):
     def __init__(self) -> None:
         self.unread = bytearray()
 
     def feed(self, data: bytes) -> None:
         self.unread += data
+
+    @abstractmethod
+    def pop(self) -> T | None: ...
+
+    def next(self, stream: Stream, deadline: float) -> T | None:
+        """None at the end of the stream. It looks once even when the deadline has passed."""
+        while (frame := self.pop()) is None and (data := stream.receive(deadline)):
+            self.feed(data)
+            if (frame := self.pop()) is not None:
+                break
+            remaining(deadline)
+        return frame
 
     def _take(self, start: int, end: int) -> bytes:
         message = bytes(self.unread[start:end])
@@ -34,7 +46,7 @@ class Frames:
         return self._take(header.size, header.size + size) if len(self.unread) >= header.size + size else None
 
 
-class Lines(Frames):
+class Lines(Frames[bytes]):
     """One message a line. Blank lines are not messages."""
 
     _searched = 0
@@ -54,7 +66,7 @@ class Lines(Frames):
         return None
 
 
-class LengthPrefixed(Frames):
+class LengthPrefixed(Frames[bytes]):
     @staticmethod
     def wrap(message: bytes) -> bytes:
         return _LENGTH.pack(len(message)) + message
@@ -63,7 +75,7 @@ class LengthPrefixed(Frames):
         return self._take_sized(_LENGTH)
 
 
-class Tagged(Frames):
+class Tagged(Frames[tuple[int, bytes]]):
     """A tag byte, three of padding and a length: how Docker mixes stdout with stderr, and how the relay speaks."""
 
     @staticmethod

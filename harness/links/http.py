@@ -1,85 +1,88 @@
-"""HTTP with httpx. Nothing is taken from the environment, and no redirect is followed."""
+"""An HTTP link. Nothing is taken from the environment, and no redirect is followed."""
 
 import base64
+import re
 from functools import lru_cache
-
-import httpx
+from typing import TYPE_CHECKING
+from urllib.parse import SplitResult, parse_qsl, quote, unquote_to_bytes, urlencode, urljoin, urlsplit
 
 from harness import __version__
-from harness.base.errors import Dropped, Unsendable
+from harness.base.errors import CallError, Unsendable
+from harness.links.content import text_of
 from harness.links.definition import Link
 from harness.links.dialer import FRESH_SECONDS, Connection, Dialer
 from harness.links.messages import Answer, Carrier, Request
 from harness.links.streams import Endpoint, Stream
-from harness.links.transport import Incoming, StreamTransport, request_head
+from harness.links.transport import Headers, HttpExchange
+
+if TYPE_CHECKING:
+    from harness.links.cookies import CookieJar
 
 _USUAL_HEADERS = {"user-agent": f"probe-harness/{__version__}", "accept": "*/*", "accept-encoding": "identity"}
+_LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1")
+_SAFE_IN_A_PATH = "!$%&'()*+,/:;=@[\\]^|"
 
 
 class HttpCarrier(Carrier):
     def __init__(self, link: Link, dialer: Dialer) -> None:
         self._link = link
         self._dialer = dialer
-        self._cookies: httpx.Cookies | None = None
-        base = _url(link.url or "", "", ())
-        self._server = _endpoint(base)
-        self._tls = base.scheme == "https"
-        self._headers = {
-            "user-agent": f"probe-harness/{__version__}",
-            "accept": "*/*",
-            "accept-encoding": "identity",
-        }
-        self._headers = {"host": base.netloc.decode(), **_USUAL_HEADERS, **_credentials("authorization", base)}
-        # Calls repeat, and building their headers would cost more than sending them.
-        self._headers_for = lru_cache(maxsize=512)(self._make_headers)
-        self._first_hop = Endpoint(path=link.socket) if link.socket else self._server
-        self._proxy_headers = {}
-        if link.proxy:
-            proxy = _url(link.proxy, "", ())
-            self._first_hop = _endpoint(proxy)
-            self._proxy_headers = _credentials("proxy-authorization", proxy)
-        if not self._tls:
-            self._headers |= self._proxy_headers
+        self._cookies: CookieJar | None = None
+        url, proxy = urlsplit(link.url or ""), urlsplit(link.proxy or "")
+        self._server = _endpoint(url)
+        self._tls = url.scheme == "https"
+        self._host = str(self._server).removesuffix(":443" if self._tls else ":80")
+        self._origin = f"{url.scheme}://{self._host}"
+        self._first_hop = (
+            _endpoint(proxy) if link.proxy else Endpoint(path=link.socket) if link.socket else self._server
+        )
+        self._for_proxy = _credentials("proxy-authorization", proxy)
+        self._headers = {"host": self._host, **_USUAL_HEADERS, **_credentials("authorization", url)}
+        self._headers |= {} if self._tls else self._for_proxy
         self.connection = Connection(dialer.name(self._first_hop), self._connect, idle_limit=FRESH_SECONDS)
-        self._transport = StreamTransport(self.connection, absolute_targets=bool(link.proxy) and not self._tls)
 
     def exchange(self, request: Request, deadline: float, *, is_read: bool) -> Answer:
-        content_type, body = _body(request)
-        outgoing = httpx.Request(
-            request.method,
-            _url(self._link.url or "", request.path, tuple(request.query.items())),
-            headers=self._headers_for(tuple(request.headers.items()), request.method, content_type, len(body)),
-            stream=httpx.ByteStream(body),
-            cookies=self._cookies,
-            extensions={"deadline": deadline, "is_read": is_read},
-        )
-        response = self._transport.handle_request(outgoing)
-        assert isinstance(response.stream, httpx.ByteStream)
-        status, received = response.status_code, dict(response.headers.items())
-        text = b"".join(response.stream).decode(_charset(received.get("content-type", "")), "replace")
-        if "set-cookie" in received:
-            self._cookies = self._cookies or httpx.Cookies()
-            self._cookies.extract_cookies(response)
-        redirect = None
-        if 300 <= status < 400:
-            query = received.get("location", "").partition("#")[0].partition("?")[2]
-            redirect = dict(httpx.QueryParams(query))
-        return Answer(status, text, received, redirect, f"HTTP {status}" if status >= 400 else "")
+        def talk(stream: Stream) -> tuple[Answer, bool]:
+            response = self.start(stream, request, deadline)
+            status, headers, redirect = response.status, response.headers, None
+            text = text_of(response.read(deadline), headers.get("content-type", ""))
+            if 300 <= status < 400:
+                query = headers.get("location", "").partition("#")[0].partition("?")[2]
+                redirect = dict(reversed(parse_qsl(query, keep_blank_values=True)))
+            failure = f"HTTP {status}" if status >= 400 else ""
+            return Answer(status, text, headers, redirect, failure), response.is_reusable
+
+        return self.connection.exchange(talk, deadline, is_read=is_read)
+
+    def start(self, stream: Stream, request: Request, deadline: float) -> HttpExchange:
+        """Sends the request, and leaves the body of its response unread."""
+        path = self._path(request)
+        about_body, body = _body(request)
+        headers = self._headers | about_body | request.headers
+        if body or request.method in ("POST", "PUT", "PATCH"):
+            headers["content-length"] = str(len(body))
+        encoded = {name: value.encode(errors="replace").strip(b" \t") for name, value in headers.items()}
+        if self._cookies and (cookie := self._cookies.header(path, encoded.get("cookie", b""))):
+            encoded["cookie"] = cookie
+        target = self._origin + path if self._link.proxy and not self._tls else path
+        response = HttpExchange(stream, request.method, target, tuple(encoded.items()), body, deadline)
+        if "set-cookie" in response.headers:
+            from harness.links.cookies import CookieJar
+
+            # Like a browser, it trusts what never leaves this machine.
+            is_local = not self._link.proxy and bool(self._link.socket or _LOOPBACK.fullmatch(self._server.host))
+            self._cookies = self._cookies or CookieJar(self._host, is_secure=self._tls or is_local)
+            self._cookies.take(path, response.raw_headers)
+        return response
 
     def describe(self, request: Request) -> str:
-        url = _url(self._link.url or "", request.path, tuple(request.query.items()))
-        return f"{request.method} {url.copy_with(username=None, password=None)} {_body(request)[1].decode()}".strip()
+        return f"{request.method} {self._origin}{self._path(request)} {_body(request)[1].decode()}".strip()
 
     def forget_cookies(self) -> None:
         self._cookies = None
 
-    def _make_headers(
-        self, own: tuple[tuple[str, str], ...], method: str, content_type: str, length: int
-    ) -> httpx.Headers:
-        headers = self._headers | ({"content-type": content_type} if content_type else {}) | dict(own)
-        if length or method in ("POST", "PUT", "PATCH"):
-            headers["content-length"] = str(length)
-        return httpx.Headers(headers, encoding="utf-8")
+    def _path(self, request: Request) -> str:
+        return _path_and_query(self._link.url or "", request.path, tuple(request.query.items()))
 
     def _connect(self, deadline: float) -> Stream:
         stream = self._dialer.open(self._first_hop, deadline)
@@ -96,53 +99,51 @@ class HttpCarrier(Carrier):
             raise
 
     def _tunnel(self, stream: Stream, deadline: float) -> None:
-        host = self._server.host
-        authority = f"{f'[{host}]' if ':' in host else host}:{self._server.port}"
-        headers = httpx.Headers({"host": authority, **self._proxy_headers})
-        stream.send(request_head("CONNECT", authority.encode(), headers.raw), deadline)
+        server = str(self._server)
+        headers: Headers = tuple((name, value.encode()) for name, value in {"host": server, **self._for_proxy}.items())
         try:
-            status = Incoming().read(stream, deadline, head_only=True).status
-        except Dropped as error:
+            status = HttpExchange(stream, "CONNECT", server, headers, b"", deadline).status
+        except CallError as error:
             raise OSError(str(error)) from None
-        if status != 200:
+        if status >= 300:
             raise OSError(f"the proxy answered HTTP {status}")
 
 
-def _body(request: Request) -> tuple[str, bytes]:
+def _body(request: Request) -> tuple[dict[str, str], bytes]:
     if request.json is not None:
-        return "application/json", request.json
+        return {"content-type": "application/json"}, request.json
     if request.form is not None:
-        return "application/x-www-form-urlencoded", str(httpx.QueryParams(request.form)).encode()
-    return "", b""
-
-
-@lru_cache(maxsize=32)
-def _charset(content_type: str) -> str:
-    return httpx.Response(200, headers=[(b"content-type", content_type.encode())]).encoding or "utf-8"
+        return {"content-type": "application/x-www-form-urlencoded"}, urlencode(request.form, errors="replace").encode()
+    return {}, b""
 
 
 @lru_cache(maxsize=128)
-def _url(base: str, path: str, query: tuple[tuple[str, str], ...]) -> httpx.URL:
+def _path_and_query(base: str, path: str, query: tuple[tuple[str, str], ...]) -> str:
     """The link's own query stays, except for names that the call gives too."""
+    url = urlsplit(base)
+    path, _, path_query = path.partition("#")[0].partition("?")
+    joined = f"{url.path.rstrip('/')}/{path.lstrip('/')}" if path else url.path or "/"
+    # Kept as written where possible: `?return_response` is not the same as `?return_response=` everywhere.
+    replaced = {name for name, _ in (*query, *parse_qsl(path_query, keep_blank_values=True))}
+    kept = [pair for pair in url.query.split("&") if pair.partition("=")[0] not in replaced]
     try:
-        url = httpx.URL(base)
-        path, _, path_query = path.partition("?")
-        own_path, _, own_query = url.raw_path.decode().partition("?")
-        joined = f"{own_path.rstrip('/')}/{path.lstrip('/')}" if path else own_path
-        # Kept as written where possible: `?return_response` is not the same as `?return_response=` everywhere.
-        replaced = {name for name, _ in query} | httpx.QueryParams(path_query).keys()
-        kept = [pair for pair in own_query.split("&") if pair.partition("=")[0] not in replaced]
-        whole_query = "&".join(filter(None, [*kept, path_query, str(httpx.QueryParams(query))]))
-        return httpx.URL(f"{url.copy_with(raw_path=b'/', fragment=None)}{joined[1:]}{whole_query and '?'}{whole_query}")
-    except (httpx.InvalidURL, UnicodeError) as error:
+        whole_query = quote("&".join(filter(None, [*kept, path_query, urlencode(query)])), _SAFE_IN_A_PATH + "?`{}")
+        # Joining resolves `..`.
+        resolved = urljoin("http://_", "/." + quote(joined, _SAFE_IN_A_PATH)).removeprefix("http://_")
+    except UnicodeError as error:
+        raise Unsendable(f"the URL is not valid: {error}") from None
+    return f"{resolved}?{whole_query}" if whole_query else resolved
+
+
+def _endpoint(url: SplitResult) -> Endpoint:
+    host = url.hostname or ""
+    try:
+        return Endpoint(host.encode("idna").decode(), url.port or (443 if url.scheme == "https" else 80))
+    except UnicodeError as error:
         raise Unsendable(f"the URL is not valid: {error}") from None
 
 
-def _endpoint(url: httpx.URL) -> Endpoint:
-    return Endpoint(url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80))
-
-
-def _credentials(header: str, url: httpx.URL) -> dict[str, str]:
-    if not url.userinfo:
+def _credentials(header: str, url: SplitResult) -> dict[str, str]:
+    if not (url.username or url.password):
         return {}
-    return {header: "Basic " + base64.b64encode(f"{url.username}:{url.password}".encode()).decode()}
+    return {header: "Basic " + base64.b64encode(unquote_to_bytes(f"{url.username}:{url.password or ''}")).decode()}

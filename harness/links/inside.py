@@ -4,11 +4,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from time import monotonic
 
-from harness.base.errors import CallError
+from harness.base.errors import CallError, ContainerFault
 from harness.links.definition import Link
 from harness.links.engine import Container, Exec
 from harness.links.framing import Tagged
-from harness.links.streams import STDERR_BYTES, Endpoint, Program, remaining
+from harness.links.streams import Endpoint, Program, read_all, remaining
 
 _HELLO, _OPEN, _FAILED, _DATA, _STDERR, _END_INPUT, _CLOSE, _CLOSED = b"HOFDSECX"
 _CANNOT_RUN = (126, 127)
@@ -62,8 +62,6 @@ class Inside:
                 relay.write(_HELLO, b"", deadline)
                 if relay.read(deadline)[0] == _HELLO:
                     return relay
-            if b"unable to find user" in relay.unread:
-                raise OSError("the container has no such `user`")
             if process.exit_code(deadline) not in (*_CANNOT_RUN, _PERL_LACKS_A_MODULE):
                 raise OSError(f"the relay ended at once. {process.stderr.decode(errors='replace')}".strip())
         except BaseException:
@@ -82,17 +80,16 @@ class Inside:
         }
         self._tool = self._tool or next((tool for tool in pipes if self._can_run(tool, pipes[tool][0], deadline)), "")
         if not self._tool:
-            raise OSError(
-                "the container has no perl, python3, socat or nc that can connect to it. "
-                "Copy a helper in with `install`, and run it with `command`"
-            )
+            user = ", or no such `user`" if self.container.user else ""
+            problem = f"the container has no perl, python3, socat or nc that can connect to it{user}"
+            raise ContainerFault("bare", f"{problem}. Copy a helper in with `install`, and run it with `command`")
         return [self._tool, *pipes[self._tool]]
 
     def _can_run(self, tool: str, option: str, deadline: float) -> bool:
         with closing(self.container.start([tool, "-h"])) as process:
-            usage = b"".join(iter(lambda: process.receive(deadline), b"")) + process.stderr
-            # BusyBox has an nc that knows no Unix socket.
-            return process.exit_code(deadline) not in _CANNOT_RUN and not (option == "-U" and b"BusyBox" in usage)
+            usage = read_all(process.receive, deadline, "the output") + process.stderr
+            # Not every nc has the option for a Unix socket.
+            return process.exit_code(deadline) not in _CANNOT_RUN and (option != "-U" or b"-U" in usage)
 
 
 class _Relay:
@@ -101,7 +98,6 @@ class _Relay:
     def __init__(self, process: Exec) -> None:
         self._process = process
         self._frames = Tagged()
-        self.unread = self._frames.unread
         self._broken = False
 
     def open(self, endpoint: Endpoint, deadline: float) -> Program:
@@ -116,7 +112,7 @@ class _Relay:
             remaining(deadline)
         self._broken = False
         if frame[0] == _FAILED:
-            raise OSError(frame[1].decode(errors="replace"))
+            raise OSError(int.from_bytes(frame[1][:1]), frame[1][1:].decode(errors="replace"))
         return _Relayed(self)
 
     def is_alive(self) -> bool:
@@ -137,11 +133,8 @@ class _Relay:
             raise
 
     def read(self, deadline: float) -> tuple[int, bytes]:
-        while (frame := self._frames.pop()) is None:
-            data = self._process.receive(deadline)
-            if not data:
-                raise ConnectionResetError("the container stopped or restarted")
-            self._frames.feed(data)
+        if (frame := self._frames.next(self._process, deadline)) is None:
+            raise ConnectionResetError("the container stopped or restarted")
         return frame
 
     def close(self) -> None:
@@ -149,8 +142,7 @@ class _Relay:
         with closing(self._process), suppress(OSError, CallError):
             deadline = monotonic() + _GRACE_SECONDS
             self._process.end_input(deadline)
-            while self._process.receive(deadline):
-                remaining(deadline)
+            read_all(self._process.receive, deadline, "the output")
 
 
 class _Relayed(Program):
@@ -164,13 +156,12 @@ class _Relayed(Program):
     def receive(self, deadline: float) -> bytes:
         while self._exit_code is None:
             tag, payload = self._relay.read(deadline)
-            if tag == _DATA:
+            if tag == _DATA and payload:
                 return payload
             if tag == _CLOSED:
-                self._exit_code = int(payload)
-            elif tag == _STDERR:
-                self.stderr = (self.stderr + payload)[-STDERR_BYTES:]
-                remaining(deadline)
+                self._exit_code = int.from_bytes(payload[:1])
+            else:
+                self.keep_stderr(payload if tag == _STDERR else b"", deadline)
         return b""
 
     def end_input(self, deadline: float) -> None:

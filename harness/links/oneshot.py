@@ -3,13 +3,11 @@
 import shlex
 from contextlib import suppress
 
-from harness.base import limits
 from harness.base.errors import Unsendable
 from harness.links.definition import Link
 from harness.links.dialer import Connection, Dialer
-from harness.links.framing import too_large
 from harness.links.messages import Answer, Carrier, Request
-from harness.links.streams import Endpoint, Program, Stream, remaining
+from harness.links.streams import Endpoint, Program, Stream, read_all
 
 _ARGUMENT_BYTES = 128 * 1024
 
@@ -34,17 +32,10 @@ class OneShotCarrier(Carrier):
                 if request.json is not None:
                     program.send(request.json + b"\n", deadline)
             program.end_input(deadline)
-            output = bytearray()
-            while data := program.receive(deadline):
-                output += data
-                remaining(deadline)
-                if len(output) > limits.RESPONSE_BYTES:
-                    raise too_large("the output")
-            code = program.exit_code(deadline)
-            if code:
-                return Answer(
-                    code, (program.stderr or output).decode(errors="replace"), {}, None, f"exit {code}"
-                ), False
+            output = read_all(program.receive, deadline, "the output")
+            if code := program.exit_code(deadline):
+                said = (program.stderr or output).decode(errors="replace")
+                return Answer(code, said, {}, None, f"exit {code}"), False
             return Answer(0, output.decode(errors="replace").removesuffix("\n"), {}), False
 
         return self.connection.exchange(talk, deadline, is_read=is_read)

@@ -3,9 +3,10 @@
 import os
 import subprocess
 from contextlib import suppress
+from time import monotonic
 
 from harness.base import limits
-from harness.links.streams import CHUNK_BYTES, STDERR_BYTES, Program, readable, remaining
+from harness.links.streams import CHUNK_BYTES, Program, readable, remaining, wait_for
 
 # It leads the program's process group and kills the group when its pipe closes: even after our own kill -9.
 _WATCHDOG = ["/bin/sh", "-c", "read _; kill -KILL 0"]
@@ -60,11 +61,12 @@ class LocalProgram(Program):
         self._pipes[0].close()
 
     def exit_code(self, deadline: float) -> int:
-        while self._process.poll() is None:
-            pause = min(deadline, deadline - remaining(deadline) + (0.01 if self._open else 0.001))
-            self._take(readable(self._open, pause))
-        self._take(readable(self._open, 0))
-        return self._process.returncode
+        def take_stderr(seconds: float) -> None:
+            self._take(readable(self._open, monotonic() + seconds))
+
+        code = wait_for(self._process.poll, deadline, take_stderr)
+        take_stderr(0)
+        return code
 
     def close(self) -> None:
         for pipe in self._pipes:
@@ -83,5 +85,5 @@ class LocalProgram(Program):
             elif descriptor == self._output:
                 self._unread += data
             else:
-                self.stderr = (self.stderr + data)[-STDERR_BYTES:]
+                self.keep_stderr(data)
         return ready

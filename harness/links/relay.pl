@@ -3,7 +3,7 @@
 #
 # A message is a tag, three zero bytes, a 32-bit length and a payload.
 #   in:  H hello, O open (kind and arguments, each ended by NUL), D data, E end of input, C close
-#   out: H hello, O opened, F failed to open, D data, S stderr, X closed (a program's exit code)
+#   out: H hello, O opened, F failed to open (errno as a byte, and why), D data, S stderr, X closed (exit code as a byte)
 use strict;
 use IO::Socket::UNIX;
 use IO::Socket::IP;
@@ -31,6 +31,8 @@ sub hang_up {
     $child = undef;
 }
 
+sub failure { pack 'C a*', $! + 0, "$!" }
+
 sub finish { hang_up(); exit }
 
 sub start_program {
@@ -38,7 +40,7 @@ sub start_program {
     pipe $from, my $output;
     pipe $errors, my $error_output;
     pipe my $failure, my $report;    # closed by a successful exec
-    defined($child = fork) or return "$!";
+    defined($child = fork) or return failure();
     unless ($child) {
         setpgrp;
         $SIG{PIPE} = 'DEFAULT';
@@ -46,7 +48,7 @@ sub start_program {
         POSIX::dup2(fileno $output, 1);
         POSIX::dup2(fileno $error_output, 2);
         { exec { $_[0] } @_ }
-        syswrite $report, "$!";
+        syswrite $report, failure();
         POSIX::_exit(127);
     }
     close $report;
@@ -64,7 +66,7 @@ sub open_connection {
         $to = $from = $kind eq 'unix'
             ? IO::Socket::UNIX->new(Peer => $arguments[0], Timeout => 5)
             : IO::Socket::IP->new(PeerHost => $arguments[0], PeerPort => $arguments[1], Timeout => 5);
-        $why = ($kind eq 'unix' ? "$!" : $@) || 'cannot connect' unless $to;
+        $why = $kind eq 'unix' ? failure() : "\0" . ($@ || 'cannot connect') unless $to;
     }
     if ($why) { hang_up(); return emit 'F', $why }
     $to->blocking(0);
@@ -109,12 +111,12 @@ while (1) {
     if ($errors && vec $reads, fileno $errors, 1) {
         forward('S', $errors) or $errors = undef;
     } elsif ($exiting && waitpid $child, POSIX::WNOHANG()) {
-        emit 'X', $? & 127 ? 128 + ($? & 127) : $? >> 8;
+        emit 'X', chr($? & 127 ? 128 + ($? & 127) : $? >> 8);
         hang_up();
     }
     if ($from && vec $reads, fileno $from, 1 and !forward('D', $from)) {
         $from = undef;
-        unless ($child) { emit 'X', 0; hang_up() }
+        unless ($child) { emit 'X', "\0"; hang_up() }
     }
     obey() if vec $reads, 0, 1;
 }

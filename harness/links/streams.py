@@ -1,14 +1,18 @@
 """The one seam for I/O: a stream of bytes with deadlines. Streams raise OSError and TimeoutError."""
 
+import math
 import select
 import socket
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from time import monotonic
-from typing import Any
+from time import monotonic, sleep
+
+from harness.base import limits
+from harness.base.errors import CallError
 
 CHUNK_BYTES = 256 * 1024
-STDERR_BYTES = 2000
+_STDERR_BYTES = 2000
 # A machine that is off answers nothing at all, and `timeout` is sized for a slow reply.
 _CONNECT_SECONDS = 5
 
@@ -23,7 +27,8 @@ class Endpoint:
     argv: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return self.argv[0] if self.argv else self.path or f"{self.host}:{self.port}"
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return self.argv[0] if self.argv else self.path or f"{host}:{self.port}"
 
 
 class Stream(ABC):
@@ -60,6 +65,10 @@ class Program(Stream):
     def exit_code(self, deadline: float) -> int:
         """Call it after the end of the stream."""
 
+    def keep_stderr(self, data: bytes, deadline: float = math.inf) -> None:
+        self.stderr = (self.stderr + data)[-_STDERR_BYTES:]
+        remaining(deadline)
+
 
 class SocketStream(Stream):
     def __init__(self, connected: socket.socket) -> None:
@@ -68,9 +77,9 @@ class SocketStream(Stream):
     @classmethod
     def connect(cls, endpoint: Endpoint, deadline: float) -> "SocketStream":
         if not endpoint.path:
-            # httpx has made the name ASCII. As bytes it spares the import of the IDNA codec.
-            address: Any = (endpoint.host.encode(), endpoint.port)
-            connected = socket.create_connection(address, min(remaining(deadline), _CONNECT_SECONDS))
+            connected = socket.create_connection(
+                (endpoint.host, endpoint.port), min(remaining(deadline), _CONNECT_SECONDS)
+            )
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return cls(connected)
         connected = socket.socket(socket.AF_UNIX)
@@ -100,6 +109,30 @@ def remaining(deadline: float) -> float:
     if seconds <= 0:
         raise TimeoutError
     return seconds
+
+
+def too_large(what: str) -> CallError:
+    return CallError(f"{what} is past the limit of {limits.RESPONSE_BYTES // limits.MIB} MiB")
+
+
+def read_all(receive: Callable[[float], bytes], deadline: float, what: str) -> bytes:
+    whole = bytearray()
+    while data := receive(deadline):
+        whole += data
+        remaining(deadline)
+        if len(whole) > limits.RESPONSE_BYTES:
+            raise too_large(what)
+    return bytes(whole)
+
+
+def wait_for(exit_code: Callable[[], int | None], deadline: float, pause: Callable[[float], None] = sleep) -> int:
+    if (code := exit_code()) is None:
+        from tenacity import Retrying, retry_if_result, wait_exponential
+
+        waits, is_running = wait_exponential(0.001, max=0.01), retry_if_result(lambda code: code is None)
+        code = Retrying(pause, lambda _: not remaining(deadline), waits, is_running)(exit_code)
+    assert code is not None
+    return code
 
 
 def readable(descriptors: list[int], deadline: float, *, writable: int | None = None) -> list[int]:

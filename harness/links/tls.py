@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 @cache
 def _context(ca_file: str | None) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=ca_file)
+    context = ssl.create_default_context(cafile=ca_file)
+    # As curl does, on every Python. From 3.13 the default refuses the CA that a plain `openssl req -x509` makes.
+    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
 
 
 class TlsStream(Stream):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlencode
 
-from harness.base.errors import CallError, Dropped, NotSent, TimedOut
+from harness.base.errors import CallError, Dropped, NotSent, StrayMessage, TimedOut
 from harness.base.text import as_json, clip
 from harness.links.definition import Link
 from harness.setup.findings import Finding
@@ -117,6 +117,8 @@ def _got(response: Response, link: Link) -> str:
 
 
 def _after_silence(error: CallError, link: Link) -> str:
+    if isinstance(error, StrayMessage):
+        return "Make the stack send one message for each request, and its log elsewhere."
     if isinstance(error, NotSent):
         return "Check the link's address or `command`, and that the stack is running."
     if link.framing:
@@ -153,7 +155,9 @@ def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, s
         return f"wrong method: this path does not take {request.method}", (
             f"Set `method`{f' to one of {allowed}' if allowed else ''}, or correct `path`."
         )
-    if status < 500 and status not in (407, 408, 429):
+    if status == 429:
+        return "the stack or its proxy limits the rate of requests", "Raise that limit for this machine, or `timeout`."
+    if status < 500 and status not in (407, 408):
         kinds = "`form` in place of `json`" if request.json else "`json` in place of `form` or `query`"
         return "the stack refused the request's content", f"Check the names of its keys, or try {kinds}."
     return "the stack or its proxy failed on this request, or is busy", "Correct the request, or see the stack's log."

@@ -1,13 +1,14 @@
 """Tries a link: whether it connects, and whether its framing is the one that the other end speaks."""
 
 import shutil
+import ssl
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
 from msgspec.structs import replace
 
-from harness.base.errors import CallError
+from harness.base.errors import CallError, ContainerFault
 from harness.base.text import as_json
 from harness.links.definition import Link
 from harness.setup.findings import Finding
@@ -20,14 +21,12 @@ _CONNECT_SECONDS = 10
 _FRAMING_SECONDS = 1.5
 _UNIX_LISTENING = "00010000"
 _TCP_LISTENING = "0A"
-_ADVICE = {
-    "no such container": "Set `container` to one of those that the engine has.",
-    "WRONG_VERSION_NUMBER": "This port does not speak TLS. Write http:// in `url`.",
-    "CERTIFICATE_VERIFY_FAILED": "Use the name in the certificate, or give its issuer's certificate as `ca_file`.",
-    "Permission denied": "Run as a user who may open it. For a container, set `user` on the link.",
-    "no perl, python3": "Use a `command` link with a helper.",
-    "Docker": "Make `docker ps` work for this user.",
-    "the container is": "Get the container running.",
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+_CONTAINER_ADVICE = {
+    "engine": "Make `docker ps` work for this user.",
+    "missing": "Set `container` to one of those that the engine has.",
+    "stopped": "Get the container running.",
+    "bare": "Use a `command` link with a helper.",
 }
 
 
@@ -37,7 +36,7 @@ def try_link(stack: TracedStack, name: str, read: Call | None) -> Finding:
     try:
         _connect(stack.caller, name, link, stack.file.timeout)
     except (CallError, OSError) as error:
-        return _unreachable(stack, name, str(error))
+        return _unreachable(stack, name, error)
     if link.framing and read and (finding := _wrong_framing(stack, name, read)):
         return finding
     return Finding("ok", place, stack.caller.carrier(name).connection.name)
@@ -54,17 +53,30 @@ def _connect(caller: Caller, name: str, link: Link, timeout: float) -> None:
         raise OSError(f"no such program, or it is not executable: {link.command[0]}")
 
 
-def _unreachable(stack: TracedStack, name: str, problem: str) -> Finding:
-    link = stack.file.links[name]
-    finding = Finding("fail", f"links.{name}", problem, sent="nothing")
-    if advice := next((advice for sign, advice in _ADVICE.items() if sign in problem), ""):
+def _advice(cause: BaseException) -> str:
+    match cause:
+        case ContainerFault():
+            return _CONTAINER_ADVICE[cause.kind]
+        case ssl.SSLCertVerificationError():
+            return "Use the name in the certificate, or give its issuer's certificate as `ca_file`."
+        case ssl.SSLError(reason=reason) if reason in _NOT_TLS:
+            return "This port does not speak TLS. Write http:// in `url`."
+        case PermissionError():
+            return "Run as a user who may open it. For a container, set `user` on the link."
+    return ""
+
+
+def _unreachable(stack: TracedStack, name: str, error: Exception) -> Finding:
+    link, cause = stack.file.links[name], error.__cause__ or error
+    finding = Finding("fail", f"links.{name}", str(error), sent="nothing")
+    if advice := _advice(cause):
         finding.change = advice
     elif link.command:
         finding.change = "Correct `command`. A relative path starts at the working directory."
     elif link.socket:
         sockets = _sockets(stack, name)
-        if "No such file" in problem:
-            finding.summary = f"no such socket; {problem}"
+        if isinstance(cause, FileNotFoundError):
+            finding.summary = f"no such socket; {error}"
         where = "in the container" if link.container else "in that folder"
         finding.got = "" if sockets is None else f"sockets {where}: {', '.join(sockets) or 'none'}"
         finding.change = "Correct `socket`, or start the daemon that listens on it."

@@ -1,14 +1,17 @@
 """Makes calls: fills the request, sends it over its link, and retries only what is safe to retry."""
 
-from collections.abc import Callable
-from functools import partial
-from time import monotonic
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from operator import not_
+from time import monotonic, time
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import orjson
 from msgspec import UNSET
 
+from harness.base import limits
 from harness.base.errors import CallError, Dropped, NotSent, TimedOut, Unsendable
 from harness.base.text import as_json, as_text, clip
 from harness.links.definition import Link
@@ -27,6 +30,9 @@ _FAILURE_KEYS = {"error": True, "errors": True, "ok": False, "success": False}
 _READ_ATTEMPTS = 3
 # A link that has not answered once is more likely off or misnamed than restarting.
 _FIRST_CONTACT_SECONDS = 1.5
+_TOO_MANY_REQUESTS = 429
+# The least wait after each 429 in a row.
+_BACK_OFF_SECONDS = (0.25, 0.5, 1, 2, 4)
 
 
 class Rejected(CallError):
@@ -37,6 +43,14 @@ class Rejected(CallError):
         self.response = response
 
 
+class RateLimited(Rejected):
+    """HTTP 429. The request may be made again after `seconds`."""
+
+    def __init__(self, message: str, response: Response, seconds: float) -> None:
+        super().__init__(message, response)
+        self.seconds = seconds
+
+
 class Caller:
     def __init__(self, target: Target) -> None:
         self.reached: set[str] = set()
@@ -45,6 +59,7 @@ class Caller:
         self._target = target
         self._dialers: dict[str, Dialer] = {}
         self._carriers: dict[str, Carrier] = {}
+        self._limited_in_a_row: Counter[tuple[str, str]] = Counter()
 
     def patience(self, link: str) -> float:
         patience = self._target.file.patience
@@ -66,26 +81,43 @@ class Caller:
         )
 
     def send(self, call: Call, request: Request, *, is_read: bool, patient: bool = True) -> Response:
-        """A request that never left is tried again while the target's patience lasts; so, briefly, is a read."""
-        give_up = monotonic() + (self.patience(call.link) if patient else 0)
-        try:
-            return self._once(call, request, is_read=is_read)
-        except CallError as error:
-            if not _may_retry(error, is_read=is_read) or (isinstance(error, NotSent) and monotonic() >= give_up):
+        """A request that never left is tried again while the target's patience lasts; so, briefly, is a read.
+
+        A read also waits out a rate limit, up to its timeout in all.
+        """
+        started, patience = monotonic(), self.patience(call.link) if patient else 0
+        failures: list[CallError] = []
+
+        def attempt() -> Response | None:
+            try:
+                return self._once(call, request, is_read=is_read)
+            except CallError as error:
+                failures.append(error)
+                waited = monotonic() - started
+                if isinstance(error, RateLimited):
+                    again = is_read and waited + error.seconds <= (call.timeout or self._target.file.timeout)
+                elif isinstance(error, NotSent):
+                    again = is_outage(error) and waited < patience
+                else:
+                    again = is_read and is_outage(error) and not isinstance(error, TimedOut)
+                    again = again and sum(map(is_outage, failures)) < _READ_ATTEMPTS
+                if again:
+                    return None
                 raise
+
+        if response := attempt():
+            return response
         import tenacity
 
-        def is_over(state: "RetryCallState") -> bool:
-            never_left = state.outcome is not None and isinstance(state.outcome.exception(), NotSent)
-            return monotonic() >= give_up if never_left else state.attempt_number + 1 >= _READ_ATTEMPTS
+        def pause(state: "RetryCallState") -> float:
+            last = failures[-1]
+            return last.seconds if isinstance(last, RateLimited) else tenacity.wait_exponential(0.025, max=0.5)(state)
 
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(partial(_may_retry, is_read=is_read)),
-            wait=tenacity.wait_exponential(multiplier=0.05, max=0.5),
-            stop=is_over,
-            reraise=True,
-        )
-        return retrying(self._once, call, request, is_read=is_read)
+        # The first try is made already, so that a call that works does not pay for the import.
+        tries = iter([lambda: None])
+        response = tenacity.Retrying(retry=tenacity.retry_if_result(not_), wait=pause)(lambda: next(tries, attempt)())
+        assert response
+        return response
 
     def dialer(self, link: str) -> Dialer:
         if link not in self._dialers:
@@ -118,8 +150,13 @@ class Caller:
             raise TimedOut(f"{error} in {timeout:g} s") from None
         ms = round((monotonic() - carrier.connection.sent_at) * 1000, 2)
         response = Response(answer, ms, self._target.secrets)
+        in_a_row = self._limited_in_a_row.pop((call.link, call.path), 0)
         if answer.failure:
-            raise Rejected(f"{carrier.connection.name} gave {answer.failure}: {response.excerpt()}", response)
+            problem = f"{carrier.connection.name} gave {answer.failure}: {response.excerpt()}"
+            if answer.status != _TOO_MANY_REQUESTS:
+                raise Rejected(problem, response)
+            self._limited_in_a_row[call.link, call.path] = min(in_a_row + 1, len(_BACK_OFF_SECONDS) - 1)
+            raise RateLimited(problem, response, max(_retry_after(answer.headers), _BACK_OFF_SECONDS[in_a_row]))
         self.reached.add(call.link)
         return response
 
@@ -162,8 +199,15 @@ def is_refusal(error: BaseException) -> bool:
     return isinstance(error, Rejected) and error.response.answer.status in (401, 403)
 
 
-def _may_retry(error: BaseException, *, is_read: bool) -> bool:
-    return is_outage(error) and (isinstance(error, NotSent) or (is_read and not isinstance(error, TimedOut)))
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """Seconds, or 0 if it cannot be read. A date is held against the server's own clock."""
+    from email.utils import mktime_tz, parsedate_tz
+
+    asked, seconds = headers.get("retry-after", ""), 0.0
+    with suppress(ValueError, OverflowError):
+        date, now = parsedate_tz(asked), parsedate_tz(headers.get("date", ""))
+        seconds = mktime_tz(date) - (mktime_tz(now) if now else time()) if date else float(asked)
+    return min(seconds, limits.WAIT_SECONDS) if seconds > 0 else 0
 
 
 def _kind(link: Link) -> Callable[[Link, Dialer], Carrier]:

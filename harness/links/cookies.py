@@ -1,0 +1,34 @@
+"""A probe's cookies, in httpx's jar. The jar takes only ASCII, so all that enters it is percent-encoded."""
+
+import string
+from urllib.parse import quote, unquote_to_bytes
+
+import httpx
+
+from harness.base.errors import CallError
+
+_PLAIN = string.punctuation.replace("%", " \t")
+
+
+class CookieJar:
+    def __init__(self, host: str, *, is_secure: bool) -> None:
+        self._cookies = httpx.Cookies()
+        self._origin = f"{'https' if is_secure else 'http'}://{host}"
+
+    def take(self, path: str, headers: list[tuple[bytes, bytes]]) -> None:
+        lines = [("set-cookie", quote(value, _PLAIN)) for name, value in headers if name == b"set-cookie"]
+        self._cookies.extract_cookies(httpx.Response(200, headers=lines, request=self._request(path)))
+
+    def header(self, path: str, configured: bytes) -> bytes:
+        """The target's own cookies stay, except for those that the stack has set anew."""
+        self._cookies.set_cookie_header(request := self._request(path))
+        kept = [unquote_to_bytes(pair) for pair in request.headers.get("cookie", "").split("; ")]
+        names = {pair.partition(b"=")[0] for pair in kept}
+        own = [pair for pair in map(bytes.strip, configured.split(b";")) if pair.partition(b"=")[0] not in names]
+        return b"; ".join(filter(None, own + kept))
+
+    def _request(self, path: str) -> httpx.Request:
+        try:
+            return httpx.Request("GET", self._origin + quote(path.partition("?")[0], _PLAIN))
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise CallError(f"cookies cannot be kept for this URL: {error}") from None
