@@ -8,10 +8,14 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import product
 
+import docker
 import pytest
 
+from harness.base.errors import ContainerFault
+from harness.links.engine import Container
 from tests.support import links
 from tests.support.cli import BIN, ROOT, command, environment, records, started, statuses, until, write_json
 from tests.support.engine import SANDBOX_PORT, SANDBOX_SOCKET, python_inside
@@ -82,12 +86,38 @@ def test_homesrv_target_runs_the_field_probes_on_a_containerised_sandbox(engine,
 
 
 @pytest.mark.parametrize(
-    ("tools", "kind"), [("python3", "socket lines"), ("python3", "http -"), ("nc", "http -"), ("none", "once -")]
+    ("tools", "kind"),
+    [*product(["python3", "socat"], ["socket lines", "http -"]), ("nc", "http -"), ("none", "once -")],
 )
 def test_an_image_without_perl_uses_what_it_has(engine, tmp_path, tools, kind):
     with peer(engine, tmp_path, kind, tools) as container:
         links.assert_carries_any_text(tmp_path, kind, env=engine.env)
         until(lambda: processes(container) == 1)
+
+
+@pytest.mark.parametrize(("tools", "kind"), [("perl", "socket lines"), ("none", "once -"), ("socat", "http -")])
+def test_an_engine_is_reached_over_tls(engine, tmp_path, tools, kind):
+    with peer(engine, tmp_path, kind, tools) as container:
+        links.assert_carries_any_text(tmp_path, kind, env=engine.tls_env)
+        until(lambda: processes(container) == 1)
+
+
+def test_the_engine_is_that_of_the_docker_context(engine, tmp_path, monkeypatch):
+    # Even if the context were passed over, the default engine of this machine must not be asked.
+    for module in ("docker.utils.utils", "docker.context.config"):
+        monkeypatch.setattr(f"{module}.DEFAULT_UNIX_SOCKET", f"http+unix://{tmp_path}/none.sock")
+    for name in ("DOCKER_HOST", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    write_json(tmp_path / "config.json", {})
+    docker.ContextAPI.create_context("home", host=engine.env["DOCKER_HOST"])
+    with engine.container("sleep", "600") as container:
+        monkeypatch.setenv("DOCKER_CONTEXT", "home")
+        with closing(Container(container.name, "", 10)) as ours:
+            assert ours.image_id() == container.attrs["Image"]
+        monkeypatch.setenv("DOCKER_CONTEXT", "misspelt")
+        with pytest.raises(ContainerFault, match="context does not exist"):
+            Container(container.name, "", 10).image_id()
 
 
 def test_a_user_that_the_container_lacks_is_named(engine, tmp_path):
@@ -104,10 +134,11 @@ def test_an_image_with_no_interpreter_points_to_install(engine, tmp_path, tools)
     assert "`install`" in result.stderr
 
 
-@pytest.mark.parametrize("tools", ["perl", "none"])
-def test_install_copies_a_helper_in(engine, tmp_path, tools):
+@pytest.mark.parametrize(("tools", "read_only"), [("perl", False), ("none", False), ("perl", True)])
+def test_install_copies_a_helper_in(engine, tmp_path, tools, read_only):
     (tmp_path / "helper").write_text('#!/bin/sh\necho "$1"\n')
-    with engine.container("sleep", "600", tools=tools) as container:
+    volume = [docker.types.Mount("/usr/local", None)] if read_only else []
+    with engine.container("sleep", "600", tools=tools, read_only=read_only, volumes=volume) as container:
         (tmp_path / "probes.toml").write_text(
             f'evidence = "live"\n[links.ipc]\ncontainer = "{container.name}"\ncommand = "/usr/local/bin/e2eprobe"\n'
             'install = { helper = "/usr/local/bin/e2eprobe" }\n[chat]\nlink = "ipc"\nargs = ["{{say}}"]\nreply = "body"'
@@ -139,6 +170,13 @@ def test_a_container_that_cannot_be_entered_is_explained(engine, tmp_path, actio
     assert (result.returncode, result.statuses) == (3, ["error"] * 3)
     assert said in result.stderr
     assert action != "rename" or "The engine has: renamed" in result.stderr
+
+
+def test_the_doctor_knows_a_missing_socket_inside_by_its_errno(engine, tmp_path):
+    with engine.container("sleep", "600") as container:
+        inside = f'container = "{container.name}"'
+        links.write_target(tmp_path, "socket lines", python="", peer="", socket="/none", extra=inside)
+        assert "no such socket" in command("probes", "doctor", cwd=tmp_path, env=engine.env).stdout
 
 
 def test_no_engine_is_explained(tmp_path):

@@ -2,11 +2,9 @@
 
 import gzip
 import select
-import shutil
 import signal
 import socket
 import socketserver
-import ssl
 import subprocess
 import sys
 import tempfile
@@ -19,7 +17,8 @@ import pytest
 
 from bench.measure import once
 from tests.support import links
-from tests.support.cli import BIN, ROOT, records, started, until, write_json
+from tests.support.cli import BIN, ROOT, command, records, started, until, write_json
+from tests.support.nginx import nginx
 from tests.support.stack import probe, run_probes, turn
 
 PEER = str(ROOT / "tests/support/peer.py")
@@ -91,6 +90,17 @@ def test_a_second_message_on_a_held_stream_is_never_green(tmp_path, kind):
         result = run_probes(tmp_path, [probe("a", turn("дважды", reply="секунду", wait=1))])
     assert result.returncode == 3
     assert "sent a second message" in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["held lines", "socket lines"])
+def test_replies_on_a_held_stream_do_not_stay_one_behind(tmp_path, kind):
+    """After its stray message the peer is slow, so no answer is ever found waiting before a request."""
+    behind = probe("behind", "отстань", turn("ошибка", reply={"not": "ошибка"}))
+    with peer(tmp_path, kind):
+        target = tmp_path / "probes.toml"
+        target.write_text(target.read_text().replace("socket =", "hold = true\nsocket ="))
+        result = run_probes(tmp_path, [behind, probe("next", links.echo("раз"))])
+    assert result.statuses == ["error", "pass"]
 
 
 @pytest.mark.parametrize("text", ["а\0б", "я" * 90_000], ids=["NUL", "long"])
@@ -182,17 +192,8 @@ def test_a_declared_charset_and_gzip_are_honoured(stack):
 
 @pytest.fixture
 def secure(stack):
-    if not shutil.which("openssl"):
-        pytest.skip("TLS tests make their certificate with openssl")
-    certificate, key = stack.folder / "cert.pem", stack.folder / "key.pem"
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=stack -days 1"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    stack.stop()
-    stack.start(lambda listener: context.wrap_socket(listener, server_side=True))
-    return f"https://127.0.0.1:{stack.port}"
+    with nginx(stack, tls=True) as url:
+        yield url
 
 
 def test_tls_is_verified(stack, secure):
@@ -201,8 +202,14 @@ def test_tls_is_verified(stack, secure):
     refused = stack.run(probes)
     assert (refused.returncode, stack.heard) == (3, [])
     assert "certificate verify failed" in refused.stderr
-    stack.target(url=secure, link='ca_file = "cert.pem"')
+    stack.target(url=secure, link='ca_file = "ca.pem"')
     assert stack.run(probes).statuses == ["pass"]
+
+
+def test_the_doctor_tells_one_tls_fault_from_another(stack, secure):
+    for url, advice in ((secure, "as `ca_file`"), (stack.url.replace("http", "https"), "does not speak TLS")):
+        stack.target(url=url)
+        assert advice in command("probes", "doctor", cwd=stack.folder).stdout
 
 
 @pytest.fixture
@@ -237,10 +244,10 @@ def test_a_link_may_name_a_proxy(stack, proxy):
 
 
 def test_tls_goes_through_a_proxy_by_tunnel(stack, secure, proxy):
-    proxy.upstream = stack.port
-    stack.target(url=secure, link=f'{proxy.line}\nca_file = "cert.pem"')
+    proxy.upstream = urlsplit(secure).port
+    stack.target(url=secure, link=f'{proxy.line}\nca_file = "ca.pem"')
     assert stack.run([probe("a", turn("раз", reply="хорошо"))]).statuses == ["pass"]
-    assert proxy.heads[0].startswith(f"CONNECT 127.0.0.1:{stack.port} HTTP/1.1")
+    assert proxy.heads[0].startswith(f"CONNECT 127.0.0.1:{proxy.upstream} HTTP/1.1")
 
 
 def test_a_proxy_in_the_environment_is_ignored(stack, proxy):

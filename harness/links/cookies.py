@@ -1,6 +1,7 @@
 """A probe's cookies, in httpx's jar. The jar takes only ASCII, so all that enters it is percent-encoded."""
 
 import string
+import warnings
 from urllib.parse import quote, unquote_to_bytes
 
 import httpx
@@ -17,7 +18,9 @@ class CookieJar:
 
     def take(self, path: str, headers: list[tuple[bytes, bytes]]) -> None:
         lines = [("set-cookie", quote(value, _PLAIN)) for name, value in headers if name == b"set-cookie"]
-        self._cookies.extract_cookies(httpx.Response(200, headers=lines, request=self._request(path)))
+        # Over a cookie that it cannot read, the jar prints a traceback.
+        with warnings.catch_warnings(action="ignore"):
+            self._cookies.extract_cookies(httpx.Response(200, headers=lines, request=self._request(path)))
 
     def header(self, path: str, configured: bytes) -> bytes:
         """The target's own cookies stay, except for those that the stack has set anew."""

@@ -15,6 +15,7 @@ from pathlib import Path
 import docker
 
 from tests.support.cli import ROOT, until
+from tests.support.nginx import certify, free_port
 
 _ISOLATED = ["--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"]
 SANDBOX_PORT = 18080
@@ -24,16 +25,22 @@ _PYTHON = "/hidden/python"
 
 
 def why_no_engine():
-    for program, package in (("dockerd", "docker.io"), ("busybox", "busybox-static"), ("dpkg", "Debian")):
+    needed = {"dockerd": "docker.io", "busybox": "busybox-static", "socat": "socat", "dpkg": "Debian"}
+    for program, package in needed.items():
         if not shutil.which(program):
             return f"container tests need {program} ({package})"
     return None if os.geteuid() == 0 else "container tests start a private Docker engine, which needs root"
 
 
 class Engine:
-    def __init__(self, folder):
+    def __init__(self, folder, port):
         self.socket = folder / "docker.sock"
         self.env = {"DOCKER_HOST": f"unix://{self.socket}"}
+        self.tls_env = {
+            "DOCKER_HOST": f"tcp://127.0.0.1:{port}",
+            "DOCKER_TLS_VERIFY": "1",
+            "DOCKER_CERT_PATH": str(folder),
+        }
         self.client = until(self._connect, 60)
         self._images = {}
 
@@ -42,7 +49,7 @@ class Engine:
             return docker.DockerClient(self.env["DOCKER_HOST"])
 
     def image(self, tools):
-        """`tools` names what the image has beside a shell and sleep: perl, nc, python3, or nothing."""
+        """`tools` names what the image has beside a shell and sleep: perl, nc, socat, python3, or nothing."""
         if tools not in self._images:
             archive = io.BytesIO()
             with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
@@ -52,23 +59,25 @@ class Engine:
         return self._images[tools]
 
     @contextmanager
-    def container(self, *command, tools="perl", mounts=None):
-        volumes = {sys.base_prefix: _PYTHON, str(ROOT): "/hidden/project"} | (mounts or {})
+    def container(self, *command, tools="perl", mounts=None, volumes=(), read_only=False):
+        binds = {sys.base_prefix: _PYTHON, str(ROOT): "/hidden/project"} | (mounts or {})
         container = self.client.containers.run(
             self.image(tools),
             list(command),
             name=f"stack-{uuid.uuid4().hex[:8]}",
             detach=True,
             network_mode="none",
-            volumes={str(source): {"bind": inside, "mode": "ro"} for source, inside in volumes.items()},
+            volumes={str(source): {"bind": inside, "mode": "ro"} for source, inside in binds.items()},
             environment={"PYTHONHOME": _PYTHON, "LD_LIBRARY_PATH": f"{_PYTHON}/lib", "PYTHONPATH": "/hidden/project"},
             working_dir="/",
             stop_signal="SIGKILL",
+            mounts=list(volumes),
+            read_only=read_only,
         )
         try:
             yield container
         finally:
-            container.remove(force=True)
+            container.remove(force=True, v=True)
 
     @contextmanager
     def python(self, *args, **options):
@@ -91,11 +100,14 @@ def private_engine():
     folder = Path(tempfile.mkdtemp(prefix="engine-", dir="/tmp"))
     (folder / "daemon.json").write_text("{}")
     places = {"data-root": "data", "exec-root": "exec", "pidfile": "pid", "config-file": "daemon.json"}
-    argv = ["dockerd", "-H", f"unix://{folder}/docker.sock", *_ISOLATED]
+    places |= {"tlscacert": "ca.pem", "tlscert": "cert.pem", "tlskey": "key.pem"}
+    certify(folder)
+    port = free_port()
+    argv = ["dockerd", "-H", f"unix://{folder}/docker.sock", "-H", f"tcp://127.0.0.1:{port}", "--tlsverify", *_ISOLATED]
     argv += [f"--{option}={folder / name}" for option, name in places.items()]
     with (folder / "log").open("w") as log, subprocess.Popen(argv, stdout=log, stderr=log) as daemon:
         try:
-            yield Engine(folder)
+            yield Engine(folder, port)
         finally:
             daemon.terminate()
     subprocess.run(["umount", folder / "exec/netns/default"], capture_output=True)
@@ -110,6 +122,9 @@ def _fill(tar, tools):
         listed = subprocess.check_output(["dpkg", "-L", "perl-base"], text=True).splitlines()
         files = {name for name in listed if Path(name).is_file() and "/share/" not in name}
         programs += [name for name in files if name.endswith((".so", "/perl"))]
+    if tools == "socat":
+        files = {shutil.which("socat")}
+        programs += files
     linked = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
     files |= {name for name in re.findall(r"(/\S+) \(0x", linked) if name.startswith(("/lib", "/usr/lib"))}
     for name in sorted(files):

@@ -22,6 +22,7 @@ def answer(text):
 
 
 def serve_frames(source, sink, framing):
+    lag = 0
     while head := source.readline() if framing == "lines" else source.read(4):
         text = json.loads(head if framing == "lines" else source.read(struct.unpack(">I", head)[0]))["text"]
         body = answer(text)
@@ -29,6 +30,11 @@ def serve_frames(source, sink, framing):
             sink.write(answer("секунду") + b"\n")
             sink.flush()
             time.sleep(0.2)
+        if text == "отстань":
+            sink.write(answer("новость") + b"\n")
+            sink.flush()
+            lag = 0.2
+        time.sleep(lag)
         if text == "лавина":
             sink.write(b"\xff\xff\xff\xff")
             while True:
