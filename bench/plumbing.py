@@ -1,12 +1,14 @@
 """The workload of `speed`, with the HTTP exchange handed to httpcore or httpx.Client: what each would cost."""
 
+import resource
+import subprocess
 from functools import partial
 
-from bench.measure import BIN, alternate, echo_server, echo_target, once, print_table, scratch
+from bench.measure import BIN, Cost, alternate, echo_server, echo_target, print_table, scratch
 from bench.speed import BASELINE, NO_PLUGINS, workload
-from tests.support.cli import write_json
+from tests.support.cli import environment, write_json
 
-ROUNDS = {25: 31, 2500: 7}
+ROUNDS = {25: 15, 2500: 3}
 # Each library gets its best case: its own socket, with no total deadline and no limit on size.
 RUN = """
 import gc, sys
@@ -31,6 +33,14 @@ SWAPS = {
 }
 
 
+def once(argv, folder):
+    """Processor time, which a busy machine distorts less than wall time."""
+    env = environment(NO_PLUGINS | {"PYTHONDONTWRITEBYTECODE": ""})
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run(argv, cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    return Cost(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, 0)
+
+
 def race(count, rounds, port):
     with scratch() as folder:
         write_json(folder / "probes_n.json", workload(count))
@@ -43,7 +53,7 @@ def race(count, rounds, port):
 
         by_hand = [BIN / "pytest", "-q", "-p", "no:cacheprovider", "test_by_hand.py"]
         contenders = {name: partial(harness, swap) for name, swap in SWAPS.items()}
-        costs = alternate(contenders | {"The baseline": partial(once, by_hand, folder, env=NO_PLUGINS)}, rounds)
+        costs = alternate(contenders | {"The baseline": partial(once, by_hand, folder)}, rounds)
     baseline = costs["The baseline"].seconds
     return {name: f"{cost.seconds:.3f} s, {baseline / cost.seconds:.1f}×" for name, cost in costs.items()}
 

@@ -47,10 +47,14 @@ class Dialer:
 class Connection:
     """One stream at a time, kept between exchanges that went well."""
 
-    def __init__(self, name: str, connect: Callable[[float], Stream], *, idle_limit: float) -> None:
+    def __init__(
+        self, name: str, connect: Callable[[float], Stream], *, idle_limit: float = 0, held: bool = False
+    ) -> None:
+        """On a `held` stream a conversation lives, and nothing but their order ties answers to requests."""
         self.name = name
         self.sent_at = 0.0
         self._connect = connect
+        self._held = held
         self._idle_limit = idle_limit
         self._probation = _PROBATION_SECONDS
         self._stream: Stream | None = None
@@ -84,31 +88,23 @@ class Connection:
 
     def _take(self, deadline: float, *, is_read: bool) -> Stream:
         idle = monotonic() - self._idle_since
-        if self._stream and (is_read or idle < self._idle_limit):
+        if self._stream and (is_read or self._held or idle < self._idle_limit):
             watch, self._probation = max(0, self._probation - idle), 0
             if (unasked := self._stream.peek(watch)) is None:
                 stream, self._stream = self._stream, None
                 return stream
-            self._heard_unasked(unasked, idle)
+            if self._held and unasked.strip():
+                self.close()
+                raise OutOfTurn(
+                    f"{self.name} sent a second message for an earlier request, so replies may be out of step"
+                )
+            if idle < FRESH_SECONDS:
+                self._idle_limit = 0
         self.close()
         try:
             return self._connect(deadline)
         except (OSError, UnicodeError) as error:
             raise NotSent(f"cannot reach {self.name}: {_cause(error)}") from error
-
-    def _heard_unasked(self, data: bytes, idle: float) -> None:
-        """A server may well say why it is closing an idle connection."""
-        if idle < FRESH_SECONDS:
-            self._idle_limit = 0
-
-
-class HeldConnection(Connection):
-    """For a conversation that lives on one stream, where nothing ties an answer to its request but the order."""
-
-    def _heard_unasked(self, data: bytes, idle: float) -> None:
-        if data.strip():
-            self.close()
-            raise OutOfTurn(f"{self.name} sent a second message for an earlier request, so replies may be out of step")
 
 
 def _cause(error: Exception) -> str:

@@ -105,10 +105,9 @@ def _archive(path: PurePosixPath, content: bytes) -> bytes:
     """Only the file is in it, so the folders above it keep their owners and modes."""
     entry = tarfile.TarInfo(str(path))
     entry.size, entry.mode, entry.mtime = len(content), 0o755, int(time.time())
-    with io.BytesIO() as archive:
-        with tarfile.open(fileobj=archive, mode="w") as tar:
-            tar.addfile(entry, io.BytesIO(content))
-        return archive.getvalue()
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
+        tar.addfile(entry, io.BytesIO(content))
+    return archive.getvalue()
 
 
 def _take_over(hijacked: Any, timeout: float) -> tuple[socket.socket, bytes, Callable[[], None]]:

@@ -1,12 +1,12 @@
 """One JSON message out and one back, over a socket or a held program."""
 
-import math
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 
 from harness.base.errors import StrayMessage
 from harness.links.definition import Link
-from harness.links.dialer import Connection, Dialer, HeldConnection
+from harness.links.dialer import Connection, Dialer
 from harness.links.framing import LengthPrefixed, Lines
 from harness.links.messages import Answer, Carrier, Request
 from harness.links.streams import Endpoint, Stream
@@ -22,9 +22,7 @@ class FramedCarrier(Carrier):
         self._framing = Lines if link.framing == "lines" else LengthPrefixed
         # Unless it is held, each call gets a connection of its own, which no stray message of another can reach.
         self._held = bool(link.command) or link.hold
-        self.connection = (HeldConnection if self._held else Connection)(
-            dialer.name(endpoint), lambda deadline: dialer.open(endpoint, deadline), idle_limit=math.inf
-        )
+        self.connection = Connection(dialer.name(endpoint), partial(dialer.open, endpoint), held=self._held)
 
     def exchange(self, request: Request, deadline: float, *, is_read: bool) -> Answer:
         def talk(stream: Stream) -> tuple[Answer, bool]:

@@ -25,11 +25,11 @@ class Frames(ABC, Generic[T]):
 
     def next(self, stream: Stream, deadline: float) -> T | None:
         """None at the end of the stream. It looks once even when the deadline has passed."""
-        while (frame := self.pop()) is None and (data := stream.receive(deadline)):
+        frame = self.pop()
+        while frame is None and (data := stream.receive(deadline)):
             self.feed(data)
-            if (frame := self.pop()) is not None:
-                break
-            remaining(deadline)
+            if (frame := self.pop()) is None:
+                remaining(deadline)
         return frame
 
     def _take(self, start: int, end: int) -> bytes:

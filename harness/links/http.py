@@ -33,9 +33,8 @@ class HttpCarrier(Carrier):
         self._tls = url.scheme == "https"
         self._host = str(self._server).removesuffix(":443" if self._tls else ":80")
         self._origin = f"{url.scheme}://{self._host}"
-        self._first_hop = (
-            _endpoint(proxy) if link.proxy else Endpoint(path=link.socket) if link.socket else self._server
-        )
+        direct = Endpoint(path=link.socket) if link.socket else self._server
+        self._first_hop = _endpoint(proxy) if link.proxy else direct
         self._for_proxy = _credentials("proxy-authorization", proxy)
         self._headers = {"host": self._host, **_USUAL_HEADERS, **_credentials("authorization", url)}
         self._headers |= {} if self._tls else self._for_proxy

@@ -16,9 +16,7 @@ class OneShotCarrier(Carrier):
     def __init__(self, link: Link, dialer: Dialer) -> None:
         self._command = self._argv = tuple(link.command or ())
         self.connection = Connection(
-            dialer.name(Endpoint(argv=self._command)),
-            lambda deadline: dialer.open(Endpoint(argv=self._argv), deadline),
-            idle_limit=0,
+            dialer.name(Endpoint(argv=self._command)), lambda deadline: dialer.open(Endpoint(argv=self._argv), deadline)
         )
 
     def exchange(self, request: Request, deadline: float, *, is_read: bool) -> Answer:
