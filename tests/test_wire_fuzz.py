@@ -106,6 +106,7 @@ READERS = {
 def test_any_bytes_give_an_answer_or_a_call_error(reader, monkeypatch):
     kind, link, generate, wrap = READERS[reader]
     rng, outcomes, dialer = random.Random(reader), Counter(), Dialer(link, 10)
+    dialer.open = lambda *where: wrap(ours, *where)
     carrier = kind(link, dialer)
     for case in range(CASES):
         data = damaged(rng, generate(rng))
@@ -114,7 +115,6 @@ def test_any_bytes_give_an_answer_or_a_call_error(reader, monkeypatch):
         with ours, theirs, closing(carrier.connection):
             theirs.sendall(data)
             theirs.shutdown(socket.SHUT_WR)
-            dialer.open = lambda *where, ours=ours: wrap(ours, *where)
             try:
                 answer = carrier.exchange(REQUEST, monotonic() + 10, is_read=False)
                 assert orjson.dumps(tuple(answer)) and _retry_after(answer.headers) >= 0
