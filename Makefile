@@ -27,7 +27,7 @@ ledger: .venv/.run
 home-assistant: .venv/.test
 	.ci/home-assistant/with-home-assistant $(BIN)/pytest tests/home_assistant -ra $(ARGS)
 
-BENCHES ?= speed commands container replicas soak
+BENCHES ?= speed plumbing commands container replicas soak
 bench: .venv/.test
 	$(PYTHON) -m venv .venv/bench
 	.venv/bench/bin/pip install --quiet .
