@@ -299,3 +299,9 @@ def test_secrets_are_masked_wherever_outside_text_can_stand_and_names_stay():
     assert (hidden.id, hidden.status, hidden.reason, hidden.left_out) == ("pass", "pass", "***", ["***"])
     run = masked(RunRecord(2, "pass", "live", "", {"x": "pass"}, [ProbeEntry("pass", [], "", title="pass")]), hide)
     assert (run.about, run.probes[0].title, run.probes[0].id) == ({"x": "***"}, "***", "pass")
+
+
+def test_a_stray_message_just_after_a_probe_puts_its_pass_in_doubt():
+    story = Story().begin("a", {}).turn().end()
+    [revised] = story.judge.see(ResetRecord(None, "отмена", None, {}, error="a second message", stray=True))
+    assert (revised.id, revised.status, revised.revised) == ("a", "error", True)

@@ -277,3 +277,25 @@ def test_a_latin_letter_in_a_russian_word_is_pointed_out(stack):
     stack.reply = lambda text: "Лампa включена"
     reason = stack.run([probe("a", turn("свет", reply="лампа"))]).probes["a"]["reason"]
     assert '"Лампa" mixes Latin and Cyrillic letters' in reason
+
+
+@pytest.mark.parametrize(("writes_anyway", "status", "sends"), [(False, "pass", 2), (True, "error", 1)])
+def test_a_turn_is_sent_again_after_429_only_if_it_changed_nothing(stack, writes_anyway, status, sends):
+    def limited(answer):
+        def reply(*text):
+            if stack.heard.count(stack.heard[-1]) > 1:
+                return answer(*text)
+            if writes_anyway and text:
+                answer(*text)
+            return stack.request.answer({}, 429, {"retry-after": 0})
+
+        return reply
+
+    stack.reply, stack.cancel = limited(lambda text: (stack.add("notes", text), "да")[1]), limited(lambda: "отменила")
+    result = stack.run([probe("a", turn("запиши", stores={"notes": 1}))])
+    assert (result.statuses, len(stack.turns), len(stack.stores["notes"])) == ([status], sends, 1)
+
+
+def test_a_rate_limit_past_the_timeout_is_an_error_at_once(stack):
+    stack.reply = lambda _: stack.request.answer({}, 429, {"retry-after": 3600})
+    assert (stack.run([probe("a", HELLO)]).statuses, stack.turns) == (["error"], ["привет"])

@@ -187,6 +187,8 @@ class Step(Line, kw_only=True):
     attempt: int = 1
     cleanup: bool = False
     error: str = ""
+    # The error is a message that nobody asked for, so an earlier reply may have been the wrong one.
+    stray: bool = False
     # When that reading began, in Unix time.
     read_at: float = 0
     # The seconds after which the slowest of these writes was seen, if the first reading did not have it.

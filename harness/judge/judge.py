@@ -57,6 +57,8 @@ class Judge:
         # The attempt whose last turn has had no reading since.
         self._unread: Author | None = None
         self._unproven_resets = 0
+        # The verdict of the attempt that spoke last.
+        self._previous: ProbeRecord | None = None
 
     @property
     def is_halted(self) -> bool:
@@ -113,6 +115,8 @@ class Judge:
         self.ownership.unproven.clear()
         if verdict.halt:
             self.halt = f'to do no more harm, nothing was sent after probe "{verdict.id}": {verdict.halt}'
+        if running and running.turns_sent:
+            self._previous = verdict
         if running and running.reads_stores and verdict.status == "pass":
             running.author.revisable = verdict
             self._revisable.append(running.author)
@@ -138,6 +142,9 @@ class Judge:
         if isinstance(step, ResetRecord | TurnRecord):
             self._see_reply(step, turn)
 
+        if step.stray and not (running and running.turns_sent):
+            revisions += self._doubt_previous(step.error)
+
         if not step.error or step.read_at:
             self._unread = None
         elif running and isinstance(step, TurnRecord) and not step.unsent:
@@ -146,6 +153,17 @@ class Judge:
         while self._revisable and not self._is_within_poll(self._revisable[0].replied_at):
             self._revisable.popleft().revisable = None
         return revisions
+
+    def _doubt_previous(self, problem: str) -> list[ProbeRecord]:
+        """Its last reply may have been the stray message, and this the true one."""
+        previous, self._previous = self._previous, None
+        if previous is None or previous.status != "pass":
+            return []
+        if author := self.ownership.authors.get(previous.nonce):
+            author.revisable = None
+        return [
+            replace(previous, status="error", reason=f"after its last turn: {problem}", cause="stopped", revised=True)
+        ]
 
     def _take_rows(self, step: AnyStep, *, during_turn: bool) -> list[ProbeRecord]:
         speaker = self.running.probe.id if self.running and (during_turn or step.cleanup) else ""
@@ -184,6 +202,7 @@ class Judge:
         if (verdict := author.revisable) is None:
             return None
         author.revisable = None
+        self._previous = None if self._previous is verdict else self._previous
         plain = {
             store: Change(len(new.added), [Row(r.key, after=r.after) for r in new.added]) for store, new in rows.items()
         }

@@ -115,7 +115,7 @@ class Attempt:
         dialogue.has_spoken = dialogue.said_since_reset = True
         dialogue.tell("waiting for the reply")
         try:
-            record.reply, record.fields, record.ms = dialogue.stack.say(record.say)
+            record.reply, record.fields, record.ms = dialogue.send(record, lambda: dialogue.stack.say(record.say))
         except NotSent as error:
             record.unsent = True
             dialogue.fail(record, error, f"not sent: {error}")

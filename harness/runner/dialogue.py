@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
+from time import monotonic, sleep
+from typing import TypeVar
 
 from msgspec import UNSET
 
-from harness.base.errors import CallError, HarnessError
+from harness.base.errors import CallError, HarnessError, StrayMessage
+from harness.base.waiting import keep_trying
 from harness.journal.changes import net
 from harness.journal.records import AnyStep, ReadingRecord, Record, RemoveRecord, ResetRecord, Step, each_row
 from harness.judge.judge import RESET_SENDS, Judge, Standard
@@ -13,7 +17,10 @@ from harness.judge.ownership import Place
 from harness.probe.matchers import RegexTimeout, holds
 from harness.runner.readback import Readback, Tell
 from harness.runner.recorder import Recorder
+from harness.target.calls import RateLimited
 from harness.target.stack import Stack
+
+T = TypeVar("T")
 
 
 class Dialogue:
@@ -57,6 +64,27 @@ class Dialogue:
     def fail(self, step: AnyStep, error: CallError, problem: str = "") -> None:
         self.errors.append(error)
         step.error = step.error or problem or str(error)
+        step.stray |= isinstance(error, StrayMessage)
+
+    def send(self, step: AnyStep, call: Callable[[], T]) -> T:
+        """After HTTP 429 the call is made again, up to the timeout, if the stores show that it changed nothing."""
+        give_up, results = monotonic() + self.stack.file.timeout, []
+
+        def attempt() -> float | None:
+            try:
+                results.append(call())
+            except RateLimited as error:
+                if monotonic() + error.seconds > give_up:
+                    raise
+                self.tell(f"waiting {error.seconds:g} s for a rate limit")
+                sleep(max(error.seconds, self.readback.settle))
+                if self.readback.has_moved(step):
+                    raise
+                return 0
+            return None
+
+        keep_trying(attempt)
+        return results[0]
 
     def read(self, probe: str | None, attempt: int = 1) -> None:
         record = ReadingRecord(probe, attempt=attempt)
@@ -72,7 +100,7 @@ class Dialogue:
             record = ResetRecord(probe, self.stack.file.reset.say, None, {}, attempt=attempt, cleanup=cleanup)
             try:
                 self.tell("waiting for the reset")
-                record.reply = self.stack.say(record.say).reply
+                record.reply = self.send(record, partial(self.stack.say, record.say)).reply
                 self.said_since_reset = False
                 record.proven = self._is_proven(record.reply)
                 if record.proven is not False or sends == RESET_SENDS:
@@ -108,7 +136,8 @@ class Dialogue:
             return not any(store == record.store and row.key == record.key for store, row in each_row(record.changes))
 
         try:
-            self.stack.remove(record.store, (self.readback.last[record.store].rows or {})[record.key])
+            row = (self.readback.last[record.store].rows or {})[record.key]
+            self.send(record, partial(self.stack.remove, record.store, row))
         except CallError as error:
             self.fail(record, error)
         finally:

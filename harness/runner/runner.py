@@ -8,7 +8,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from harness.base.errors import CallError, Harmed, OutOfTurn
+from harness.base.errors import CallError, Harmed
 from harness.journal.changes import counts
 from harness.journal.records import EndRecord, ProbeRecord, RunRecord, Status, StopRecord
 from harness.judge.judge import Judge
@@ -168,14 +168,13 @@ class Runner:
             interruption = interruption or describe_stop(error)
             raise
         finally:
-            out_of_turn = next((str(error) for error in dialogue.errors if isinstance(error, OutOfTurn)), "")
             end = (StopRecord if interruption or dialogue.recorder.failure else EndRecord)(
                 dict(+dialogue.recorder.totals),
                 counts(readback.first),
                 counts(readback.last) if readback.is_current else {},
                 judge.leftovers.left_behind(judge.ownership),
                 judge.leftovers.appeared(),
-                interruption or self.halt or (given_up[1] if given_up else out_of_turn),
+                interruption or self.halt or (given_up[1] if given_up else ""),
                 bool(judge.halt),
                 round(monotonic() - self._started, 3),
                 round(readback.waited_seconds, 3),

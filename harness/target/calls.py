@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from operator import not_
 from time import monotonic, time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from msgspec import UNSET, json
@@ -13,6 +12,7 @@ from msgspec import UNSET, json
 from harness.base import limits
 from harness.base.errors import CallError, Dropped, NotSent, TimedOut, Unsendable
 from harness.base.text import as_json, as_text, clip
+from harness.base.waiting import keep_trying
 from harness.links.definition import Link
 from harness.links.dialer import Dialer
 from harness.links.messages import Carrier, Request
@@ -21,9 +21,6 @@ from harness.target.definition import Call
 from harness.target.expressions import compiled, names_read
 from harness.target.loading import Target
 from harness.target.response import Response
-
-if TYPE_CHECKING:
-    from tenacity import RetryCallState
 
 _FAILURE_KEYS = {"error": True, "errors": True, "ok": False, "success": False}
 _READ_ATTEMPTS = 3
@@ -86,37 +83,29 @@ class Caller:
         """
         started, patience = monotonic(), self.patience(call.link) if patient else 0
         failures: list[CallError] = []
+        responses: list[Response] = []
 
-        def attempt() -> Response | None:
+        def attempt() -> float | None:
             try:
-                return self._once(call, request, is_read=is_read)
+                responses.append(self._once(call, request, is_read=is_read))
             except CallError as error:
                 failures.append(error)
-                waited = monotonic() - started
+                waited, pause = monotonic() - started, min(0.025 * 2 ** min(len(failures), 5), 0.5)
                 if isinstance(error, RateLimited):
-                    again = is_read and waited + error.seconds <= (call.timeout or self._target.file.timeout)
+                    pause = error.seconds
+                    again = is_read and waited + pause <= (call.timeout or self._target.file.timeout)
                 elif isinstance(error, NotSent):
                     again = is_outage(error) and waited < patience
                 else:
                     again = is_read and is_outage(error) and not isinstance(error, TimedOut)
                     again = again and sum(map(is_outage, failures)) < _READ_ATTEMPTS
                 if again:
-                    return None
+                    return pause
                 raise
+            return None
 
-        if response := attempt():
-            return response
-        import tenacity
-
-        def pause(state: "RetryCallState") -> float:
-            last = failures[-1]
-            return last.seconds if isinstance(last, RateLimited) else tenacity.wait_exponential(0.025, max=0.5)(state)
-
-        # The first try is made already, so that a call that works does not pay for the import.
-        tries = iter([lambda: None])
-        response = tenacity.Retrying(retry=tenacity.retry_if_result(not_), wait=pause)(lambda: next(tries, attempt)())
-        assert response
-        return response
+        keep_trying(attempt)
+        return responses[0]
 
     def dialer(self, link: str) -> Dialer:
         if link not in self._dialers:
