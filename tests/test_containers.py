@@ -40,13 +40,14 @@ def processes(container):
 
 
 def homesrv_target(folder, container):
-    """The shipped file, with only its addresses and its container's name replaced."""
+    """The shipped file, with only its addresses, its container's name and its wait replaced."""
     text = (ROOT / "probes/targets/homesrv.toml").read_text()
     inside = f'url = "http://127.0.0.1:{SANDBOX_PORT}"\ncontainer = "{container.name}"'
     text, replaced = re.subn(r'url = "http://127\.0\.0\.1:\d+"', inside, text)
     assert replaced == text.count("url =") == 4
     text = text.replace("maven-mavend-1", container.name).replace("/run/maven/mavend.sock", SANDBOX_SOCKET)
-    (folder / "probes.toml").write_text(text)
+    # The sandbox writes before it replies, so the default wait would only slow the test.
+    (folder / "probes.toml").write_text(f"settle = 0\n{text}")
 
 
 def execs_started(engine, container, since):

@@ -44,9 +44,11 @@ def test_the_readme_s_failure_is_what_its_command_prints(tmp_path):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/probes.md"])
 def test_the_example_probe_passes_and_leaves_nothing_behind(tmp_path, page):
-    (tmp_path / "p.json").write_text(*blocks(page, "json"))
-    result = command("run-probes", "p.json", cwd=tmp_path)
-    assert (result.returncode, "Left behind" in result.stderr) == (0, False), result.stderr
+    assert blocks(page, "json")
+    for block in blocks(page, "json"):
+        (tmp_path / "p.json").write_text(block)
+        result = command("run-probes", "p.json", cwd=tmp_path)
+        assert (result.returncode, "Left behind" in result.stderr) == (0, False), result.stderr
 
 
 def test_the_example_python_test_passes(tmp_path):

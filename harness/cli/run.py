@@ -116,6 +116,9 @@ def _print_script(probes: list[Probe], args: argparse.Namespace, target: Target,
             if number == len(probe.turns) or not (number or args.no_reset):
                 console.line(reset)
             said = one_line(fill_text(turn.say, variables))
-            console.line(f"  > {said}", ("  (cleanup, unless it is left out)" * (number >= len(probe.turns)), "dim"))
+            console.line(
+                f"  (wait up to {turn.within:g} s)" if turn.within else f"  > {said}",
+                ("  (cleanup, unless it is left out)" * (number >= len(probe.turns)), "dim"),
+            )
     console.line(("at the end", "bold"))
     console.line(reset)

@@ -31,6 +31,8 @@ class StoreTraits(Part):
     keyed: bool = False
     noisy: bool = False
     acts: bool = False
+    # Its rows are messages.
+    listens: bool = False
 
 
 class Shape(Part):
@@ -43,6 +45,10 @@ class Shape(Part):
     @property
     def noisy(self) -> set[str]:
         return {name for name, store in self.stores.items() if store.noisy}
+
+    @property
+    def listening(self) -> set[str]:
+        return {name for name, store in self.stores.items() if store.listens}
 
 
 class Row(Part):
@@ -59,6 +65,8 @@ class Row(Part):
     probe: Verbatim[str] = ""
     # The running probe is judged without it.
     aside: bool = False
+    # When a message arrived, in Unix time.
+    at: float = 0
 
 
 class Change(Part):
@@ -235,6 +243,9 @@ class TurnRecord(Step, tag="turn"):
     unsettled: bool = False
     # It provably never left.
     unsent: bool = False
+    # For a waiting step: its `within`, and when the reading began at which its stores first held.
+    within: float = 0
+    held_at: float = 0
 
 
 class ProbeRecord(Line, tag="probe"):

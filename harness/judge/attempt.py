@@ -1,6 +1,7 @@
 """Judges one attempt at one probe, step by step."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from msgspec import UNSET
@@ -21,7 +22,7 @@ from harness.journal.records import (
     Status,
     TurnRecord,
 )
-from harness.judge.checks import STILL, capture, check_answer, check_store, concerned, unmeant
+from harness.judge.checks import STILL, capture, check_answer, check_store, check_timing, concerned, fits, unmeant
 from harness.judge.footprint import Footprint
 from harness.judge.ownership import Author, Place
 from harness.probe.definition import Probe, StoreExpectation, Turn, expected_counts
@@ -69,6 +70,9 @@ class AttemptJudge:
         self._stores = shape.stores
         self._troubles: dict[Weight, Trouble] = {}
         self._heard: TurnRecord | None = None
+        self._sent_at = 0.0
+        # What the latest turns with no `stores` changed. A waiting step answers for that too.
+        self._unchecked: Changes = {}
         self._checks: list[Check] = []
         self._is_checked = self._outcome_unknown = False
         # Rows of others that a turn hit, which only the probe's own `stores` key can ask for.
@@ -122,7 +126,7 @@ class AttemptJudge:
 
     def awaits_write(self, turn: Turn, record: TurnRecord, changes: Changes) -> bool:
         """A write that the turn expects, or after its last turn the probe, is not among these changes."""
-        if turn.stores is not UNSET and self._lacks_write(turn.stores, changes):
+        if turn.stores is not UNSET and self._lacks_write(turn.stores, self._answered_for(turn, changes)):
             return True
         whole = self.probe.stores
         return whole is not UNSET and self._is_last(record) and self._lacks_write(whole, merged(self.changes, changes))
@@ -140,7 +144,10 @@ class AttemptJudge:
             for name, change in changes.items():
                 self._guard(step, name, change, self._unasked_without_check(step, name, change))
         else:
-            checks = self._check_stores(step, turn.stores, changes, own, turn.known or {})
+            checks = self._check_stores(step, turn.stores, self._answered_for(turn, changes), own, turn.known or {})
+            if turn.within and isinstance(step, TurnRecord) and all(check.ok for check in checks):
+                checks += self._check_timing(turn, turn.stores, step, changes)
+        self._unchecked = merged(self._unchecked, changes) if turn is None or turn.stores is UNSET else {}
         if step.error:
             if turn or not step.cleanup:
                 self.note("error", "call", step.error, step)
@@ -152,16 +159,39 @@ class AttemptJudge:
                 self._checks = self._check_stores(None, self.probe.stores, self.changes, {}, {})
                 self._weigh(self._checks, {}, None)
 
+    def _answered_for(self, turn: Turn, changes: Changes) -> Changes:
+        return merged(self._unchecked, changes) if turn.within else changes
+
+    def _check_timing(self, turn: Turn, expected: Expected, record: TurnRecord, changes: Changes) -> list[Check]:
+        """A message tells when it came. Another change is timed by the readings, or at the reply if none missed it."""
+        replied_at, all_changes = self.author.replied_at, self._answered_for(turn, changes)
+        times, in_time = [], True
+        for name, wanted in expected.items():
+            if not any(expected_counts(wanted)):
+                continue
+            if self._stores[name].listens:
+                arrivals = [
+                    row.at for row in concerned(wanted, all_changes[name].added, self._stores[name], self.variables)
+                ]
+                times += arrivals
+                in_time &= max(arrivals) <= replied_at + turn.within
+            else:
+                times.append((record.held_at or record.read_at) if name in changes else replied_at)
+                in_time &= bool(record.held_at)
+        return check_timing(turn, times, self._sent_at, replied_at, in_time=in_time)
+
     def _is_last(self, record: TurnRecord) -> bool:
         return not record.cleanup and record.n == len(self.probe.turns)
 
     def _note_turn(self, turn: Turn, record: TurnRecord) -> None:
-        self._outcome_unknown |= bool(record.error) and not record.unsent
+        self.turns_sent += not (record.cleanup or record.unsent)
+        if record.within or record.unsent:
+            return
+        self._outcome_unknown |= bool(record.error)
         if record.cleanup:
             self.author.cleaned_at = record.replied_at
-        elif not record.unsent:
-            self.turns_sent += 1
-            self.author.replied_at = record.replied_at
+        else:
+            self.author.replied_at, self._sent_at = record.replied_at, record.replied_at - (record.ms or 0) / 1000
 
     def _lacks_write(self, expected: Expected, changes: Changes) -> bool:
         writes = ((name, wanted) for name, wanted in expected.items() if any(expected_counts(wanted)))
@@ -225,6 +255,11 @@ class AttemptJudge:
     def _vouch(self, name: str, wanted: StoreExpectation | None, change: Change) -> None:
         """The check held, so it asked for this change."""
         added, removed, _ = expected_counts(wanted or 0)
+        if self._stores[name].listens:
+            self.author.repeats.setdefault(name, []).extend(
+                [partial(fits, wanted, variables=self.variables)] * bool(added)
+            )
+            return
         new = concerned(wanted, change.added, self._stores[name], self.variables) if added else []
         self.footprint.vouch(name, [*new, *_hit(change)])
         if removed:

@@ -61,13 +61,30 @@ def check_store(
     return _check(name, change.net == wanted, f"a net change of {wanted:+}", _saw(change))
 
 
+def check_timing(turn: Turn, times: list[float], sent_at: float, replied_at: float, *, in_time: bool) -> list[Check]:
+    """Of a waiting step whose stores hold. `times` are those at which its changes came."""
+    if not times:
+        return []
+    early, late = min(times) - sent_at, max(times) - replied_at
+    checks = [_check("within", in_time, f"it within {turn.within:g} s", f"saw it after {late:.1f} s")]
+    if turn.not_before:
+        expected = f"it no sooner than {turn.not_before:g} s"
+        checks.append(_check("not_before", early >= turn.not_before, expected, f"saw it after {max(early, 0):.1f} s"))
+    return checks
+
+
+def fits(wanted: StoreExpectation | None, row: Row, variables: Variables) -> bool:
+    match = wanted.match or {} if isinstance(wanted, Rows) else {}
+    return all(_fitting_columns(match, row.after or row.before, variables))
+
+
 def concerned(wanted: StoreExpectation | None, rows: list[Row], store: StoreTraits, variables: Variables) -> list[Row]:
     """In a noisy store, a check is about only the rows that fit its `match`."""
     if not store.noisy:
         return rows
     if not isinstance(wanted, Rows):
         return []
-    return [row for row in rows if all(_fitting_columns(wanted.match or {}, row.after or row.before, variables))]
+    return [row for row in rows if fits(wanted, row, variables)]
 
 
 def unmeant(

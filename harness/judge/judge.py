@@ -130,7 +130,7 @@ class Judge:
         changes = counted(step.changes)
 
         if running and (during_turn or step.cleanup):
-            running.footprint.add(changes)
+            running.footprint.add({name: change for name, change in changes.items() if not self._stores[name].listens})
             running.footprint.was_swept |= isinstance(step, RemoveRecord)
             running.reads_stores |= isinstance(step, ReadingRecord) and not step.cleanup
         if running and (during_turn or isinstance(step, RemoveRecord)):
@@ -169,12 +169,17 @@ class Judge:
         speaker = self.running.probe.id if self.running and (during_turn or step.cleanup) else ""
         late: dict[Author, Changes] = {}
         for (store, row), whose in zip(each_row(step.changes), self.mark(step), strict=True):
-            self.ownership.note(store, row, whose)
-            if (store, row.key) not in self.ownership.claims:
-                is_news = during_turn and not (row.aside or row.probe or self._stores[store].noisy)
-                self.leftovers.note(store, row, speaker if is_news else "")
-            elif (
-                isinstance(whose, Author) and row.before is None and (row.aside or step.cleanup) and not row.background
+            # A message has been heard, and does not stand.
+            if not self._stores[store].listens:
+                self.ownership.note(store, row, whose)
+                if (store, row.key) not in self.ownership.claims:
+                    is_news = during_turn and not (row.aside or row.probe or self._stores[store].noisy)
+                    self.leftovers.note(store, row, speaker if is_news else "")
+            is_late = row.before is None and (row.aside or step.cleanup) and not row.background
+            if (
+                is_late
+                and isinstance(whose, Author)
+                and not any(repeats(row) for repeats in whose.repeats.get(store, ()))
             ):
                 late.setdefault(whose, {}).setdefault(store, Change(0)).added.append(row)
         for store, change in step.changes.items():
@@ -189,7 +194,8 @@ class Judge:
             return None
         seconds = round(step.read_at - author.replied_at, 3)
         if not running:
-            step.lag = max(step.lag, seconds)
+            if rows.keys() - self._shape.listening:
+                step.lag = max(step.lag, seconds)
             if (acted := [store for store in rows if self._stores[store].acts]) and not author.may_act:
                 self._stop(_unconsented(acted[0], author))
         stores = [store for store in rows if store not in author.unbounded]

@@ -1,6 +1,7 @@
 """Whose a row is. Only the nonce and the time decide; nothing is guessed from a row's other words."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -23,6 +24,8 @@ class Author:
     cleaned_at: float | None = None
     # The stores of which it expected "any".
     unbounded: set[str] = field(default_factory=set)
+    # By store: tells a message that repeats one that it expected.
+    repeats: dict[str, list[Callable[[Row], bool]]] = field(default_factory=dict)
     # Its pass, for as long as a late row would undo it.
     revisable: ProbeRecord | None = None
 

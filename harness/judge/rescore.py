@@ -125,6 +125,6 @@ def _obstacle(turn: Turn, record: TurnRecord, attempt: AttemptJudge, *, follows_
     if not record.cleanup and not (can_fill(attempt, turn) and fill_text(turn.say, attempt.variables) == record.say):
         # An edited capture changes what a later turn would have said.
         return "its utterances changed"
-    if turn.stores is not UNSET and (follows_unsettled or record.unsettled):
+    if turn.stores is not UNSET and ((follows_unsettled and not turn.within) or record.unsettled):
         return f"the stores were not left to settle around turn {record.n}"
     return ""

@@ -16,7 +16,7 @@ def planned_writes(probe: Probe, shape: Shape) -> tuple[list[str], list[str]]:
     writes = {store for store, wanted in named if expected_counts(wanted)[0]}
     is_open = probe.stores is UNSET and any(turn.stores is UNSET for turn in probe.main_turns)
     allowed = set(shape.stores) if is_open else {store for store, wanted in named if wanted == "any"}
-    return sorted(writes), sorted(allowed - writes - shape.noisy)
+    return sorted(writes - shape.listening), sorted(allowed - writes - shape.noisy - shape.listening)
 
 
 def can_fill(attempt: AttemptJudge, turn: Turn) -> bool:

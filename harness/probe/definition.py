@@ -51,9 +51,9 @@ class Capture(Definition):
 
 
 class Turn(Definition):
-    """One utterance and what must follow from it."""
+    """One utterance and what must follow from it. With no `say` it is a waiting step."""
 
-    say: Annotated[str, Meta(description="The utterance.")]
+    say: Annotated[str, Meta(description="The utterance.")] = ""
     reply: Annotated[Expectation | UnsetType, Meta(description="A matcher; a bare text means contains.")] = UNSET
     fields: Annotated[dict[str, Expectation] | None, Meta(description="A matcher for each field of the chat.")] = None
     stores: Stores | UnsetType = UNSET
@@ -61,6 +61,8 @@ class Turn(Definition):
     capture: Annotated[dict[str, Capture] | None, Meta(description="Values to keep, each as {{name}}.")] = None
     wait: Annotated[Seconds, Meta(description="Seconds between the reply and the readback.")] = 0
     known: Annotated[dict[str, Name], Meta(description="Check name to why it is known to fail.")] | None = None
+    within: Annotated[Seconds, Meta(description="A waiting step's stores hold this long after the last reply.")] = 0
+    not_before: Annotated[Seconds, Meta(description="And no sooner than this after that turn was sent.")] = 0
     always: Annotated[bool, Meta(description="A cleanup turn for state that no store shows: never left out.")] = False
     note: Annotated[Any, Meta(description="For people; never checked.")] = None
 
@@ -103,7 +105,8 @@ class Probe(Definition):
     def script_hash(self) -> str:
         """Covers only what the stack would notice."""
         return short_hash(
-            [(turn.say, turn.wait) for turn in (*self.main_turns, *self.cleanup_turns)] + [len(self.turns)]
+            [(turn.say, turn.wait or turn.within) for turn in (*self.main_turns, *self.cleanup_turns)]
+            + [len(self.turns)]
         )
 
 

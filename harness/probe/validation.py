@@ -52,6 +52,8 @@ def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
         may_write = _expects_writes(probe.stores)
         for number, turn in enumerate(probe.main_turns, 1):
             place = f"{named}, turn {number}"
+            if number == 1 and turn.within:
+                raise ValueError("a waiting step counts from a reply, so it cannot come first.")
             if turn.always:
                 raise ValueError('"always" is for a cleanup turn.')
             vet_turn(turn, shape, variables, acts=probe.acts, may_write=may_write)
@@ -61,6 +63,8 @@ def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
             _vet_stores(probe.stores, shape, variables, acts=probe.acts)
         for number, turn in enumerate(probe.cleanup_turns, 1):
             place = f"{named}, cleanup turn {number}"
+            if turn.within:
+                raise ValueError('a cleanup has no waiting steps. Give the turn a "wait".')
             vet_turn(turn, shape, variables, acts=probe.acts)
     except ValueError as error:
         raise UsageError(f"{source}: {_Refusal(place, error)}") from None
@@ -76,8 +80,10 @@ def vet_turn(
     nonce: str = _SAMPLE_NONCE,
 ) -> None:
     """Raises ValueError. Adds the turn's captures to `variables`. Give `nonce` for a turn that spells it out."""
-    if not turn.say.strip():
-        raise ValueError("it says nothing.")
+    if turn.within or turn.not_before:
+        _vet_waiting_step(turn)
+    elif not turn.say.strip():
+        raise ValueError('it says nothing. Give it "say", or for a waiting step "within" and "stores".')
     vet_variables(turn.say, variables)
     if turn.reply is not UNSET:
         vet_matcher("reply", turn.reply, variables, "contains")
@@ -96,6 +102,15 @@ def vet_turn(
             raise _Refusal("known", unknown("check", name, valid))
     if not (may_write and turn.stores is UNSET) and passes_on_echo(turn, variables, nonce):
         raise _Refusal("reply", _ECHO)
+
+
+def _vet_waiting_step(turn: Turn) -> None:
+    if replace(turn, stores=UNSET, within=0, not_before=0, known=None, note=None) != Turn():
+        raise ValueError('a waiting step says nothing, and has only "within", "not_before" and "stores" to check.')
+    if not turn.within or turn.stores is UNSET:
+        raise ValueError('a waiting step needs "within" and "stores".')
+    if turn.not_before and not _expects_writes(turn.stores):
+        raise ValueError('"not_before" needs a change to wait for in "stores".')
 
 
 def passes_on_echo(turn: Turn, variables: Collection[str] = BUILT_IN, nonce: str = _SAMPLE_NONCE) -> bool:
@@ -242,7 +257,7 @@ def _check_names(turn: Turn, shape: Shape | None) -> list[str]:
     stores = [] if turn.stores is UNSET else list(shape.stores if shape else turn.stores)
     return [
         *(["reply"] if turn.reply is not UNSET else []),
-        *(["max_ms"] if turn.max_ms else []),
+        *(name for name in ("max_ms", "within", "not_before") if getattr(turn, name)),
         *(f"fields.{name}" for name in turn.fields or ()),
         *(f"capture.{name}" for name in turn.capture or ()),
         *(f"stores.{name}" for name in stores),

@@ -1,6 +1,6 @@
 """The `assistant` fixture, for live tests written in Python."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from harness.base.documents import convert
 from harness.base.errors import UsageError
 from harness.base.text import one_line, unknown
 from harness.journal.changes import counted
-from harness.journal.records import Change, Changes
+from harness.journal.records import Change, Changes, TurnRecord
 from harness.probe.definition import Turn
 from harness.probe.validation import BUILT_IN, vet_turn
 from harness.pytest_plugin.items import fail_with, stop_unless_measured
@@ -53,15 +53,18 @@ class Assistant:
     def say(self, text: str, **checks: Any) -> Reply:
         """Sends the text as it is. `checks` are a turn's keys in a probe file, such as `reply` and `stores`."""
         __tracebackhide__ = True
-        turn = self._turn(text, checks)
-        self._stop_at_trouble()
-        self._attempt.probe.turns.append(turn)
-        self._attempt.plan_again()
-        self._run.progress.has_spoken = True
-        with self._run.progress.assertions.answering():
-            record = self._attempt.say(turn)
-        self._stop_at_trouble()
+        if not text.strip():
+            raise UsageError("say(): it says nothing. wait() is the waiting step.")
+        record = self._take(self._turn(text, checks), self._attempt.say)
         return Reply(record.reply or "", record.fields, record.ms or 0, self._every_store(counted(record.changes)))
+
+    def wait(self, within: float, stores: Mapping[str, Any], **checks: Any) -> Changes:
+        """A waiting step: `stores` must hold by `within` seconds after the last reply. Gives what changed meanwhile."""
+        __tracebackhide__ = True
+        if not self._run.progress.has_spoken:
+            raise UsageError("wait(): a waiting step counts from a reply, so say() comes first.")
+        record = self._take(self._turn("", {"within": within, "stores": stores, **checks}), self._attempt.wait)
+        return self._every_store(counted(record.changes))
 
     def changes(self) -> Changes:
         """The stores that have moved since the reset, read now."""
@@ -78,6 +81,17 @@ class Assistant:
         turn.say = turn.say.replace(self.nonce, "{{nonce}}")
         self._attempt.probe.cleanup.append(turn)
         self._attempt.plan_again()
+
+    def _take(self, turn: Turn, take: Callable[[Turn], TurnRecord]) -> TurnRecord:
+        __tracebackhide__ = True
+        self._stop_at_trouble()
+        self._attempt.probe.turns.append(turn)
+        self._attempt.plan_again()
+        self._run.progress.has_spoken = True
+        with self._run.progress.assertions.answering():
+            record = take(turn)
+        self._stop_at_trouble()
+        return record
 
     def _every_store(self, changes: Changes) -> Changes:
         return _Moved(changes, self._run.shape.stores)

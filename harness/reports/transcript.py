@@ -36,7 +36,9 @@ def transcript(conversation: Conversation) -> Iterator[tuple[str, Style]]:
             is_shown = (verdict.cleanup or not step.cleanup) and (isinstance(step, TurnRecord) or bool(step.changes))
         if not (is_shown or step.error):
             continue
-        if isinstance(step, ResetRecord | TurnRecord):
+        if isinstance(step, TurnRecord) and step.within:
+            yield f"(wait up to {step.within:g} s)", "plain"
+        elif isinstance(step, ResetRecord | TurnRecord):
             yield f"> {shown(step.say)}{'  (cleanup)' * step.cleanup}", "plain"
             if step.reply is not None:
                 yield f"< {shown(step.reply) or '(nothing)'}", "cyan"

@@ -7,13 +7,16 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from harness.base.errors import CallError, NotSent
+from harness.base.waiting import keep_trying
 from harness.journal.changes import key_checksums, net
 from harness.journal.records import BeginRecord, PlannedTurn, ProbeRecord, ReadingRecord, TurnRecord
 from harness.judge.undoing import is_undone, may_say, planned_writes
-from harness.probe.definition import Probe, Turn
+from harness.probe.definition import Probe, Turn, expected_counts
 from harness.probe.placeholders import fill_text, new_nonce
 from harness.runner.dialogue import Dialogue
 from harness.runner.readback import clock
+
+_WATCH_SECONDS = 0.1
 
 
 def new_begin(dialogue: Dialogue, probe: Probe, number: int) -> BeginRecord:
@@ -59,10 +62,43 @@ class Attempt:
                 self.judge.note("error", "stopped", str(failure))
             if self.judge.must_stop:
                 return
-            self.say(turn, may_hurry=turn.stores is UNSET and following is not None and following.stores is UNSET)
+            if turn.within:
+                self.wait(turn)
+            else:
+                self.say(turn, following)
 
-    def say(self, turn: Turn, *, may_hurry: bool = False) -> TurnRecord:
-        return self._take_turn(turn, self.judge.turns_sent + 1, may_hurry=may_hurry)
+    def say(self, turn: Turn, following: Turn | None = None) -> TurnRecord:
+        return self._take_turn(turn, self.judge.turns_sent + 1, following=following)
+
+    def wait(self, turn: Turn) -> TurnRecord:
+        number, judge, readback = self.judge.turns_sent + 1, self.judge, self._readback
+        record = TurnRecord(self.probe.id, number, "", None, {}, None, [], attempt=self._number, within=turn.within)
+        deadline = judge.author.replied_at + turn.within
+
+        def look() -> float | None:
+            began = clock()
+            if not judge.awaits_write(turn, record, readback.peek(record)):
+                record.held_at = began
+            return None if record.held_at or began >= deadline else min(_WATCH_SECONDS, deadline - clock())
+
+        self._dialogue.tell(f"waiting up to {turn.within:g} s, as the probe asks")
+        try:
+            if any(any(expected_counts(wanted)) for wanted in (turn.stores or {}).values()):
+                keep_trying(look)
+                readback.watch(record, "settle")
+            else:
+                sleep(max(0, max(deadline, judge.author.replied_at + readback.settle) - clock()))
+                readback.watch(record)
+        except CallError as error:
+            self._dialogue.fail(record, error)
+        except BaseException as error:
+            record.error = describe_stop(error)
+            raise
+        finally:
+            # What it waits for is no slow write.
+            record.stores, record.lag = net(record.changes), 0
+            self._dialogue.emit(record, turn)
+        return record
 
     def read(self) -> None:
         self._dialogue.read(self.probe.id, self._number)
@@ -93,18 +129,20 @@ class Attempt:
         verdict.left_out = self._left_out
         self._dialogue.emit(self.amend(verdict) if self.amend else verdict)
 
-    def _take_turn(self, turn: Turn, number: int, *, cleanup: bool = False, may_hurry: bool = False) -> TurnRecord:
+    def _take_turn(
+        self, turn: Turn, number: int, *, cleanup: bool = False, following: Turn | None = None
+    ) -> TurnRecord:
         text = fill_text(turn.say, self.judge.variables)
         record = TurnRecord(self.probe.id, number, text, None, {}, None, [], attempt=self._number, cleanup=cleanup)
         try:
             self._send(record)
             if not record.unsent:
                 self.judge.hear(turn, record)
-                self._read_back(turn, record, may_hurry=may_hurry)
+                self._read_back(turn, record, following)
         except BaseException as error:
             record.error = f"{describe_stop(error)}; outcome unknown"
             # The stack may still be at work, and a cleanup now could come before its question or its write.
-            self._read_back(turn, record, may_hurry=False)
+            self._read_back(turn, record, None)
             raise
         finally:
             self._dialogue.emit(record, turn)
@@ -124,8 +162,9 @@ class Attempt:
         finally:
             record.replied_at = clock() if dialogue.stack.shape.stores else 0
 
-    def _read_back(self, turn: Turn, record: TurnRecord, *, may_hurry: bool) -> None:
+    def _read_back(self, turn: Turn, record: TurnRecord, following: Turn | None) -> None:
         judge, readback = self.judge, self._readback
+        may_go_on = turn.stores is UNSET and all(check.ok for check in record.checks)
         if turn.wait and not record.error:
             self._dialogue.tell(f"waiting {turn.wait:g} s, as the turn asks")
             sleep(turn.wait)
@@ -136,7 +175,10 @@ class Attempt:
             elif record.cleanup and turn.stores is UNSET:
                 is_last = record.n == len(self.probe.cleanup)
                 readback.watch(record, awaited=lambda changes: not is_undone(judge, changes, is_last=is_last))
-            elif may_hurry and all(check.ok for check in record.checks):
+            elif may_go_on and following and following.within and not turn.wait:
+                # The waiting step reads for both.
+                record.unsettled, readback.is_current = True, False
+            elif may_go_on and following and following.stores is UNSET:
                 readback.watch(record)
                 record.unsettled = readback.settle > 0
             else:

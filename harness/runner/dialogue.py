@@ -11,7 +11,7 @@ from msgspec import UNSET
 from harness.base.errors import CallError, HarnessError, StrayMessage
 from harness.base.waiting import keep_trying
 from harness.journal.changes import net
-from harness.journal.records import AnyStep, ReadingRecord, Record, RemoveRecord, ResetRecord, Step, each_row
+from harness.journal.records import AnyStep, Change, ReadingRecord, Record, RemoveRecord, ResetRecord, Step, each_row
 from harness.judge.judge import RESET_SENDS, Judge, Standard
 from harness.judge.ownership import Place
 from harness.probe.matchers import RegexTimeout, holds
@@ -78,13 +78,17 @@ class Dialogue:
                     raise
                 self.tell(f"waiting {error.seconds:g} s for a rate limit")
                 sleep(max(error.seconds, self.readback.settle))
-                if self.readback.has_moved(step):
+                if any(self._may_be_ours(*item) for item in self.readback.peek(step).items()):
                     raise
                 return 0
             return None
 
         keep_trying(attempt)
         return results[0]
+
+    def _may_be_ours(self, store: str, change: Change) -> bool:
+        is_marked = any(self.judge.ownership.author_in(row.after or row.before) for row in change.rows)
+        return is_marked or not self.stack.shape.stores[store].noisy
 
     def read(self, probe: str | None, attempt: int = 1) -> None:
         record = ReadingRecord(probe, attempt=attempt)

@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from harness.base.waiting import keep_trying
 from harness.journal.changes import Reading, applied, counted
-from harness.journal.records import AnyStep, Changes, each_row
-from harness.judge.ownership import Author, Whose
+from harness.journal.records import AnyStep, Changes
 from harness.target.stack import Stack
 
 Tell = Callable[[str], None]
@@ -27,7 +26,7 @@ def clock() -> float:
 
 
 class Readback:
-    def __init__(self, stack: Stack, mark: Callable[[AnyStep], list[Whose]], tell: Tell) -> None:
+    def __init__(self, stack: Stack, mark: Callable[[AnyStep], object], tell: Tell) -> None:
         self.settle = stack.file.longest_settle
         self.first: Reading = {}
         self.last: Reading = {}
@@ -54,18 +53,11 @@ class Readback:
         if longer > self.settle:
             self.settle = step.settle = longer
 
-    def has_moved(self, step: AnyStep) -> bool:
-        """Something that may be this step's doing has changed since the last one."""
-        if not self.first:
-            return False
-        trial = replace(step, changes=self._stack.changes(self.last, self._stack.read()))
-        owners = self._mark(trial)
-        noisy = self._stack.shape.noisy
-        is_marked = any(
-            isinstance(whose, Author) and not row.aside
-            for (_, row), whose in zip(each_row(trial.changes), owners, strict=True)
-        )
-        return is_marked or not noisy.issuperset(counted(trial.changes))
+    def peek(self, step: AnyStep) -> Changes:
+        """What would count for the step now. The next reading will show it again."""
+        trial = replace(step, changes=self._stack.changes(self.last, self._stack.read()) if self.first else {})
+        self._mark(trial)
+        return counted(trial.changes)
 
     def watch(self, step: AnyStep, wait: Wait = "none", awaited: Callable[[Changes], bool] | None = None) -> None:
         """Writes into the step what has changed since the last one.

@@ -7,6 +7,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from harness.sandbox.answers import Answers, listing
+from harness.sandbox.pushes import Pushes
 from harness.sandbox.router import Route, route
 from harness.sandbox.stores import Row, Stores
 from harness.sandbox.tools import ATTENTION, find_entity
@@ -42,6 +43,7 @@ class RuleAssistant:
     def __init__(self, stores: Stores, defects: Collection[str]) -> None:
         self.stores = stores
         self.defects = defects
+        self.pushes = Pushes(stores, defects)
         self.parked: ParkedQuestion | None = None
         # Each with its time. They are made when next the stores are looked at, so no timer can be late.
         self._late_writes: list[tuple[float, Callable[[], int]]] = []
@@ -124,6 +126,7 @@ class RuleAssistant:
             return "Скажи целиком: о чём и когда напомнить."
         if when.day and when.time:
             row_id = self._save("reminders", when.rest, day=self._stored_day(when.day), time=when.time)
+            self.pushes.schedule(row_id, when.rest, when.moment or datetime.fromisoformat(f"{when.day} {when.time}"))
             return f"Напомню {spoken(when.day, when.time)}: {when.rest} (№{row_id})."
 
         def resume(text: str) -> str | None:
@@ -191,6 +194,7 @@ class RuleAssistant:
         row = rows[-1]
         day, time = when.day or date.fromisoformat(row["day"]), when.time or row["time"]
         self.stores.change("reminders", row["id"], day=self._stored_day(day), time=time)
+        self.pushes.schedule(row["id"], row["text"], when.moment or datetime.fromisoformat(f"{day} {time}"))
         return f"Перенесла. Напомню {spoken(day, time)}: {row['text']}."
 
     def _correct(self, asked: Route) -> str:

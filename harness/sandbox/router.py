@@ -115,7 +115,7 @@ def route(utterance: str, defects: Collection[str]) -> Route:
 
 def _incomplete(action: str, body: str) -> bool:
     if action == "remind":
-        return not all(find_when(body, datetime.now()))
+        return not all(find_when(body, datetime.now())[:3])
     return not body and action != "clear"
 
 

@@ -1,10 +1,10 @@
 """The two protocols: HTTP for chat and feeds, JSON lines on a Unix socket for readback."""
 
 import json
-import threading
 import time
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
+from queue import Empty, SimpleQueue
 from socketserver import StreamRequestHandler
 from typing import Any
 
@@ -26,7 +26,8 @@ class Service:
     """What both protocols serve. One lock guards the conversation and the stores."""
 
     def __init__(self, assistant: RuleAssistant, delay_seconds: float) -> None:
-        self.lock = threading.Lock()
+        self.pushes = assistant.pushes
+        self.lock = assistant.pushes.lock
         self._assistant = assistant
         self._delay_seconds = delay_seconds
 
@@ -129,10 +130,13 @@ class HttpHandler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        if feed := self.server.service.feed(self.path.partition("?")[0]):
-            self._respond(200, feed)
+        path, _, query = self.path.partition("?")
+        if path == "/events":
+            self._push_events()
+        elif feed := self.server.service.feed(path):
+            self._respond(200, feed.get("items", feed) if "limit=" in query else feed)
         else:
-            self.send_error(404, "GET serves /health, /api/v1/tools/attention and /api/v1/tools/changes")
+            self.send_error(404, "GET serves /health, /events, /api/v1/tools/attention and /api/v1/tools/changes")
 
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
@@ -153,6 +157,22 @@ class HttpHandler(BaseHTTPRequestHandler):
         status = {501: 405, 505: 400}.get(code, code)
         self.close_connection = True  # a body may be left unread
         self._respond(status, {"error": message or HTTPStatus(status).phrase})
+
+    def _push_events(self) -> None:
+        pushes, queue = self.server.service.pushes, SimpleQueue[Json]()
+        self.close_connection = True
+        pushes.listeners.append(queue)
+        try:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
+            while True:
+                try:
+                    self.wfile.write(b"event: push\ndata: " + _encode(queue.get(timeout=10)) + b"\n")
+                except Empty:
+                    # Only a write shows that the listener has gone.
+                    self.wfile.write(b": still here\n\n")
+        finally:
+            with pushes.lock:
+                pushes.listeners.remove(queue)
 
     def _respond(self, status: int, response: Json) -> None:
         body = _encode(response)
