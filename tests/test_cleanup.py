@@ -196,6 +196,9 @@ def test_probes_cleanup_refuses_another_target_s_journal(home):
 def test_nightly_cleans_up_after_a_night_that_was_killed(home):
     home.target(stores={"notes": REMOVE})
     killed(home, "probes", "nightly", "p.json")
+    home.stop()
+    assert command("probes", "nightly", "p.json", "--wait-ready", 0, cwd=home.folder).returncode == 3
+    home.start()
     result = command("probes", "nightly", "p.json", cwd=home.folder)
     assert (result.returncode, notes(home)) == (0, ["хозяйская"]), result.stderr
 

@@ -231,6 +231,7 @@ def test_an_unproven_row_is_the_owner_s_once_its_probe_has_ended():
         (ADDS, "notes+9=@", "notes-9", "pass"),
         (ADDS, "notes+9=@", "notes-9, notes-1", "harm"),
         (ADDS, "notes+9=@", "notes-9, notes+10=@", "fail"),
+        (ADDS, "notes+9=@", "notes-9, log+10=@", "pass"),
         (None, "notes+9=@, notes+10=запись к врачу", "notes-9, notes-10", "harm"),
         ({"notes": {"changed": 1}}, "notes+1=@", "notes+1=хозяйская", "pass"),
         ({"notes": {"changed": 1}}, "notes+1=@", "notes-1", "harm"),

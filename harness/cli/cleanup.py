@@ -44,7 +44,7 @@ def main(args: argparse.Namespace) -> int:
 
 def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: float, dry_run: bool = False) -> Exit:
     console, hide = Console(sys.stderr), stack.target.secrets.hide
-    recovery = Recovery(record for _, record in journal.records())
+    recovery = Recovery((record for _, record in journal.records()), stack.shape)
 
     def show(record: Record) -> None:
         if isinstance(record, RemoveRecord):

@@ -22,7 +22,6 @@ from harness.cli import options
 from harness.cli.cleanup import clean_up_after
 from harness.cli.compare import show_moves
 from harness.cli.shared import chosen_probes, load_probes, open_journal, sandbox_notices
-from harness.journal.reading import Journal
 from harness.journal.records import RunRecord
 from harness.journal.writing import JournalWriter
 from harness.probe.definition import Probe
@@ -72,18 +71,13 @@ def main(args: argparse.Namespace) -> int:
         folder_lock = named_lock(str(nights.folder.resolve()), "folder of nights", target, args.wait_lock)
         with folder_lock, sandbox_notices(console, on_sandbox=path is None):
             outbox = Outbox(nights.folder, console.line)
-            killed = (
-                [night for night in nights.journals() if night.path.name in outbox.unannounced]
-                if outbox.unannounced
-                else []
-            )
             run = header(stack, entries(files), selected=[probe.id for probe in probes], repeat=args.repeat)
             code: int = Exit.UNMEASURED
             with open_journal(None, STEM, console, folder=nights.folder) as journal:
                 with _aside(console):
                     outbox.begin(journal.path.name)
                 try:
-                    _run(args, stack, run, probes, killed, journal, report)
+                    _run(args, stack, run, probes, nights, journal, report)
                 except Interrupted as stop:
                     code = stop.exit_code
                 except Exception as error:
@@ -144,15 +138,15 @@ def _run(
     stack: Stack,
     run: RunRecord,
     probes: list[Probe],
-    killed: list[Journal],
+    nights: "Nights",
     journal: JournalWriter,
     report: TerminalReport,
 ) -> None:
     def prepare() -> None:
         stack.wait_until_up(args.wait_ready)
-        for night in killed:
+        for night in nights.unfinished():
             try:
-                clean_up_after(night, stack, journal.path.parent, wait_lock=args.wait_lock)
+                clean_up_after(night, stack, nights.folder, wait_lock=args.wait_lock)
             except (CallError, UsageError) as error:
                 Console(sys.stderr).line((f"{night.path.name} was not cleaned up: {error}", "yellow"))
 

@@ -1,7 +1,9 @@
 """Groups a stream of records by the attempt that they belong to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from harness.journal.reading import Journal
 from harness.journal.records import AnyStep, BeginRecord, Check, ProbeRecord, Record, Step, TurnRecord
@@ -44,7 +46,8 @@ class Gatherer:
             conversation = self._open.get(key) or self._open.setdefault(key, Conversation([], _cut_off(*key)))
             conversation.offsets.append(offset)
             if isinstance(record, BeginRecord):
-                conversation.begin = record
+                older = conversation.begin.older if conversation.begin else record.older
+                conversation.begin = replace(record, older=older)
             else:
                 conversation.steps.append(record)
         return None
@@ -58,10 +61,14 @@ class Gatherer:
             yield conversation
 
 
-def conversation_at(journal: Journal, offsets: Sequence[int]) -> Conversation:
+def each_conversation(records: Iterable[Record]) -> Iterator[Conversation]:
     gatherer = Gatherer()
-    ended = [found for record in journal.records_at(offsets) if (found := gatherer.add(record))]
-    return ended[0] if ended else next(gatherer.cut_off())
+    yield from filter(None, map(gatherer.add, records))
+    yield from gatherer.cut_off()
+
+
+def conversation_at(journal: Journal, offsets: Sequence[int]) -> Conversation:
+    return next(each_conversation(list(journal.records_at(offsets))))
 
 
 def _cut_off(probe: str, attempt: int) -> ProbeRecord:

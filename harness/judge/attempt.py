@@ -159,6 +159,13 @@ class AttemptJudge:
                 self._checks = self._check_stores(None, self.probe.stores, self.changes, {}, {})
                 self._weigh(self._checks, {}, None)
 
+    def see_late_rows(self, step: AnyStep, rows: Changes, problem: str) -> None:
+        """Rows with its nonce that came during its cleanup. A noisy store may be a log of the cleanup itself."""
+        stores = [store for store in rows if not self._stores[store].noisy]
+        if stores and self.reads_stores and not self.must_stop:
+            advice = 'If the cleanup rightly writes there, give its turn "stores"'
+            self.note("failure", "late row", f"stores.{stores[0]}: {problem}. {advice}", step)
+
     def _answered_for(self, turn: Turn, changes: Changes) -> Changes:
         return merged(self._unchecked, changes) if turn.within else changes
 

@@ -1,11 +1,9 @@
 """The judge: one fold over the records of one conversation. A live run, pytest and `rescore` all feed it."""
 
-from collections import deque
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from harness.journal.changes import counted, merged
 from harness.journal.records import (
@@ -13,7 +11,6 @@ from harness.journal.records import (
     BeginRecord,
     Change,
     Changes,
-    Check,
     ProbeRecord,
     ReadingRecord,
     Record,
@@ -31,6 +28,7 @@ from harness.judge.footprint import Footprint
 from harness.judge.leaks import LeakDetector
 from harness.judge.leftovers import Leftovers
 from harness.judge.ownership import Author, Ownership, Whose
+from harness.judge.revisions import Revisions
 from harness.probe.definition import Probe, Turn
 
 RESET_SENDS = 4
@@ -48,17 +46,13 @@ class Judge:
         self.leftovers = Leftovers()
         self._shape = run.shape or Shape()
         self._stores = self._shape.stores
-        self._poll = run.poll
         self._zone = ZoneInfo(run.timezone) if run.timezone else None
         self._typed = typed
         self._leaks = LeakDetector()
-        self._read_at = 0.0
-        self._revisable: deque[Author] = deque()
+        self._revisions = Revisions(run.poll)
         # The attempt whose last turn has had no reading since.
         self._unread: Author | None = None
         self._unproven_resets = 0
-        # The verdict of the attempt that spoke last.
-        self._previous: ProbeRecord | None = None
 
     @property
     def is_halted(self) -> bool:
@@ -84,7 +78,7 @@ class Judge:
             is_own = whose is running or (whose == "unproven" and row.before is not None)
             row.foreign = whose == "owner" and row.before is not None
             row.probe = ended.probe if ended else ""
-            is_late = ended is not None and (row.before is None or self._is_within_poll(ended.cleaned_at))
+            is_late = ended is not None and (row.before is None or self._revisions.is_within_poll(ended.cleaned_at))
             row.aside = is_late or (row.background and not is_own)
         return owners
 
@@ -92,10 +86,6 @@ class Judge:
         if self.running is None or not isinstance(step, TurnRecord | ReadingRecord):
             return False
         return isinstance(step, TurnRecord) or self.running.turns_sent > 0
-
-    def _is_within_poll(self, moment: float | None) -> bool:
-        """No reading so far was taken `poll` after it."""
-        return moment is not None and self._read_at < moment + self._poll
 
     def _begin(self, record: BeginRecord, probe: Probe) -> None:
         if self.running and self.running.begin.nonce == record.nonce:
@@ -116,17 +106,14 @@ class Judge:
         if verdict.halt:
             self.halt = f'to do no more harm, nothing was sent after probe "{verdict.id}": {verdict.halt}'
         if running and running.turns_sent:
-            self._previous = verdict
-        if running and running.reads_stores and verdict.status == "pass":
-            running.author.revisable = verdict
-            self._revisable.append(running.author)
+            self._revisions.note_verdict(running.author, verdict, reads_stores=running.reads_stores)
 
     def _see_step(self, step: AnyStep, turn: Turn | None) -> list[ProbeRecord]:
         running, during_turn = self.running, self._is_during_turn(step)
         if isinstance(step, RemoveRecord) and (author := self.ownership.claims.get((step.store, step.key))):
             author.cleaned_at = step.read_at
         own = {store: running.footprint.own(store) for store in step.changes} if running else {}
-        revisions = self._take_rows(step, during_turn=during_turn) if step.changes else []
+        revisions = self._take_rows(step, turn, during_turn=during_turn) if step.changes else []
         changes = counted(step.changes)
 
         if running and (during_turn or step.cleanup):
@@ -143,29 +130,16 @@ class Judge:
             self._see_reply(step, turn)
 
         if step.stray and not (running and running.turns_sent):
-            revisions += self._doubt_previous(step.error)
+            revisions += self._revisions.for_stray_message(step.error)
 
         if not step.error or step.read_at:
             self._unread = None
         elif running and isinstance(step, TurnRecord) and not step.unsent:
             self._unread = running.author
-        self._read_at = step.read_at or self._read_at
-        while self._revisable and not self._is_within_poll(self._revisable[0].replied_at):
-            self._revisable.popleft().revisable = None
+        self._revisions.note_reading(step.read_at)
         return revisions
 
-    def _doubt_previous(self, problem: str) -> list[ProbeRecord]:
-        """Its last reply may have been the stray message, and this the true one."""
-        previous, self._previous = self._previous, None
-        if previous is None or previous.status != "pass":
-            return []
-        if author := self.ownership.authors.get(previous.nonce):
-            author.revisable = None
-        return [
-            replace(previous, status="error", reason=f"after its last turn: {problem}", cause="stopped", revised=True)
-        ]
-
-    def _take_rows(self, step: AnyStep, *, during_turn: bool) -> list[ProbeRecord]:
+    def _take_rows(self, step: AnyStep, turn: Turn | None, *, during_turn: bool) -> list[ProbeRecord]:
         speaker = self.running.probe.id if self.running and (during_turn or step.cleanup) else ""
         late: dict[Author, Changes] = {}
         for (store, row), whose in zip(each_row(step.changes), self.mark(step), strict=True):
@@ -175,52 +149,32 @@ class Judge:
                 if (store, row.key) not in self.ownership.claims:
                     is_news = during_turn and not (row.aside or row.probe or self._stores[store].noisy)
                     self.leftovers.note(store, row, speaker if is_news else "")
-            is_late = row.before is None and (row.aside or step.cleanup) and not row.background
-            if (
-                is_late
-                and isinstance(whose, Author)
-                and not any(repeats(row) for repeats in whose.repeats.get(store, ()))
-            ):
-                late.setdefault(whose, {}).setdefault(store, Change(0)).added.append(row)
+            if isinstance(whose, Author) and row.before is None and (row.aside or step.cleanup) and not row.background:
+                is_repeat = any(repeats(row) for repeats in whose.repeats.get(store, ()))
+                late[whose] = merged(
+                    late.get(whose, {}), {} if is_repeat else {store: Change(1, [Row(row.key, after=row.after)])}
+                )
         for store, change in step.changes.items():
             if not (self._stores[store].keyed or self._stores[store].noisy) and (speaker or change.net < 0):
                 self.leftovers.net[store] += change.net
-        return [verdict for author, rows in late.items() if (verdict := self._charge(author, rows, step))]
+        return [verdict for author, rows in late.items() for verdict in self._charge(author, rows, step, turn)]
 
-    def _charge(self, author: Author, rows: Changes, step: AnyStep) -> ProbeRecord | None:
-        """Puts rows that came after its turns down to their probe. Gives its verdict, if that has changed."""
-        running = self.running if self.running and self.running.author is author else None
-        if running and isinstance(step, TurnRecord) and running.probe.cleanup_turns[step.n - 1].stores is not UNSET:
-            return None
+    def _charge(self, author: Author, rows: Changes, step: AnyStep, turn: Turn | None) -> list[ProbeRecord]:
+        """Puts rows that came after its turns down to their probe."""
         seconds = round(step.read_at - author.replied_at, 3)
-        if not running:
-            if rows.keys() - self._shape.listening:
-                step.lag = max(step.lag, seconds)
-            if (acted := [store for store in rows if self._stores[store].acts]) and not author.may_act:
-                self._stop(_unconsented(acted[0], author))
-        stores = [store for store in rows if store not in author.unbounded]
-        if not stores:
-            return None
         problem = f"one more row with its nonce came late, within {seconds:.2g} s of its last reply"
-        if running and running.reads_stores and not running.must_stop:
-            advice = 'If the cleanup rightly writes there, give its turn "stores"'
-            running.note("failure", "late row", f"stores.{stores[0]}: {problem}. {advice}", step)
-        if (verdict := author.revisable) is None:
-            return None
-        author.revisable = None
-        self._previous = None if self._previous is verdict else self._previous
-        plain = {
-            store: Change(len(new.added), [Row(r.key, after=r.after) for r in new.added]) for store, new in rows.items()
-        }
-        return replace(
-            verdict,
-            status="fail",
-            reason=f"stores.{stores[0]}: {problem}",
-            cause="late row",
-            checks=[*verdict.checks, *(Check(f"stores.{store}", False, "no later row", problem) for store in stores)],
-            changes=merged(verdict.changes, plain),
-            revised=True,
-        )
+        unasked = {store: change for store, change in rows.items() if store not in author.unbounded}
+        if self.running and self.running.author is author:
+            # A cleanup turn's own `stores` has the say over them.
+            if turn is None or turn.stores is UNSET:
+                self.running.see_late_rows(step, unasked, problem)
+            return []
+        if rows.keys() - self._shape.listening:
+            step.lag = max(step.lag, seconds)
+        for store in rows:
+            if self._stores[store].acts and not author.may_act:
+                self._stop(_unconsented(store, author))
+        return self._revisions.for_late_rows(author, unasked, problem) if unasked else []
 
     def _see_between_turns(self, step: AnyStep, changes: Changes) -> None:
         """What changes here is credited to no probe: it came late, by the reset phrase, or from somebody else."""

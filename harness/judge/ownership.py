@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from harness.base.text import as_json, fold
-from harness.journal.records import ProbeRecord, Row
+from harness.journal.records import Row
 from harness.probe.placeholders import NONCE_LENGTH
 
 _LONG_WORD = re.compile(rf"[^\W\d_]{{{NONCE_LENGTH},}}")
@@ -26,8 +26,6 @@ class Author:
     unbounded: set[str] = field(default_factory=set)
     # By store: tells a message that repeats one that it expected.
     repeats: dict[str, list[Callable[[Row], bool]]] = field(default_factory=dict)
-    # Its pass, for as long as a late row would undo it.
-    revisable: ProbeRecord | None = None
 
 
 # "unproven": it has no nonce, and appeared during a turn of the running probe.

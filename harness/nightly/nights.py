@@ -68,6 +68,14 @@ class Nights:
                 break
         return past
 
+    def unfinished(self) -> Iterator[Journal]:
+        """The nights that were killed or interrupted, back to one that has cleaned up after them or did harm."""
+        for run in self.read(reversed(self.journals())):
+            if run.is_whole or (run.end and run.end.harm):
+                return
+            if not run.is_closed:
+                yield run.journal
+
     def prune(self, days: int, probes: Collection[str]) -> list[Path]:
         """Deletes older nights, except one that holds a probe's last measurement.
 
