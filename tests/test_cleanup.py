@@ -78,6 +78,23 @@ def test_remove_deletes_the_probe_s_rows_by_a_typed_key_and_nothing_more_is_said
     ]
 
 
+def test_a_remove_that_is_slower_than_settle_is_not_followed_by_a_second_delete(home):
+    plain = home.routes["/remove"]
+    home.routes["/remove"] = lambda request: (home.later(0.3, plain, request), {})[1]
+    home.target(stores={"notes": REMOVE})
+    assert (home.run([TIDY]).statuses, len(home.turns)) == (["pass"], 1)
+
+
+@pytest.mark.parametrize("counted", [True, False])
+def test_a_cleanup_that_is_slower_than_settle_is_neither_repeated_nor_blamed_on_the_next(home, counted):
+    plain = home.reply
+    home.reply = lambda text: (home.later(0.3, plain, text), "хорошо")[1] if "удали" in text else plain(text)
+    home.target(*[COUNTED] * counted, stores={} if counted else None, poll=5)
+    first = probe("a", turn(SAVE["say"], stores={"notes": 1}), cleanup=["удали {{nonce}}"] * (2 - counted))
+    result = home.run([first, probe("b", turn("привет", wait=0.5, stores={}))])
+    assert (result.statuses, notes(home)) == (["pass", "pass"], ["хозяйская"])
+
+
 def test_remove_spares_an_older_row_that_gained_the_nonce(home):
     home.reply = lambda text: (home.stores["notes"][0].update(text=text), "хорошо")[1]
     home.target(stores={"notes": REMOVE})
@@ -171,6 +188,15 @@ def test_probes_cleanup_takes_away_what_a_killed_run_left(home, remove):
     assert [text.split()[0] for text in home.heard[heard:]] == ([] if remove else ["отмена", "удали", "отмена"])
     heard = len(home.heard)
     assert (cleanup(home, journal).returncode, len(home.heard)) == (0, heard)
+
+
+def test_probes_cleanup_waits_for_a_write_that_was_in_flight(home):
+    home.writes_to = None
+    home.target(stores={"notes": REMOVE}, poll=4)
+    journal = killed(home, *RUN)
+    home.later(1.5, home.add, "notes", home.turns[0])
+    assert (cleanup(home, journal).returncode, notes(home)) == (0, ["хозяйская"])
+    assert len(records(next(home.folder.glob("out/cleanup-*")), "remove")) == 1
 
 
 def test_probes_cleanup_spares_an_older_row_that_gained_the_nonce_unseen(home):

@@ -269,13 +269,36 @@ BOTH = {"notes": 1, "tasks": 1}
         (ADDS, "", [AIMED, "выключи музыку"], [False, True]),
         (ADDS, "", ["удали последнюю заметку"], [False]),
         (ADDS, "notes+9=@", ["удали последнюю заметку"], [True]),
+        (None, "notes+9=@, notes+10=к врачу", ["удали последнюю заметку"], [True]),
+        (ADDS, "notes+9=@, notes+10=к врачу", ["удали последнюю заметку"], [False]),
         ({}, "", ["выключи музыку"], [True]),
         (ADDS, "notes+9=@, notes-1", [{"say": AIMED, "always": True}], [False]),
     ],
 )
 def test_which_cleanup_turns_are_said(stores, edits, cleanup, said):
     story = Story().begin("a", stores, cleanup=cleanup).turn(edits)
-    assert [may_say(story.judge.running, turn) for turn in story.probe.cleanup_turns] == said
+    assert [may_say(story.judge.running, n + 1) for n in range(len(cleanup))] == said
+
+
+@pytest.mark.parametrize(
+    ("second", "edits", "turns", "undone", "said"),
+    [
+        ({}, "", 2, "notes-9", [True, True]),
+        ({"notes": -1}, "notes-9", 2, "", [False, False]),
+        ({"notes": 1}, "notes+10=@", 3, "notes-9, notes-10", [True, False, False]),
+        ({}, "", 3, "", [False, False, False]),
+    ],
+)
+def test_turns_for_several_stores_are_said_only_as_a_whole(second, edits, turns, undone, said):
+    story = Story().begin("a", BOTH, second, cleanup=[AIMED] * turns).turn("notes+9=@, tasks+9=@").turn(edits)
+    first = may_say(story.judge.running, 1)
+    story = story.turn(undone, cleanup=True) if first else story
+    assert [first, *(may_say(story.judge.running, n + 1) for n in range(1, turns))] == said
+
+
+@pytest.mark.parametrize(("acts", "stops"), [(False, True), (True, False)])
+def test_a_device_that_moves_just_after_a_probe_needed_its_consent(acts, stops):
+    assert Story().begin("a", {}, acts=acts).turn().end().reset("lamps+1=горит").judge.is_halted == stops
 
 
 @pytest.mark.parametrize(

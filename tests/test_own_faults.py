@@ -40,7 +40,7 @@ STEPS = [
     "harness.judge.leaks:LeakDetector.see",
     "harness.journal.writing:JournalWriter.write",
     "harness.reports.terminal:TerminalReport.__call__",
-    "harness.runner.attempt:is_undone",
+    "harness.runner.attempt:has_landed",
 ]
 
 

@@ -25,6 +25,8 @@ ACTS = [
     "write",
     "twin",
     "late",
+    "late",
+    "late",
     "owner adds",
     "drop last",
     "drop first",
@@ -83,6 +85,8 @@ def test_rescore_gives_the_run_s_own_verdicts(tmp_path_factory, drawn, acts, has
     try:
         with client.Stack(load_target(path)) as target:
             run = header(target, [entry(probe, "p.json") for probe in files.values()])
+            # The judge takes this from the header. Late rows then revise verdicts, and no wait is longer.
+            run.poll = 60
             with open_run(target, run, [lambda record: lines.append(encode(record))]) as runner:
                 runner.run_all(files.values())
     finally:

@@ -1,7 +1,8 @@
-"""TypedChat to a stack, a line at a time, and see each reply with its store changes. Ctrl-D ends it.
+"""Talk to a stack, a line at a time, and see each reply with its store changes. Ctrl-D ends it.
 
 What you type is sent as typed and really happens: it can switch a device or delete a row.
-The conversation is reset before and after. Standard input may be a pipe.
+The conversation is reset before and after. Rows that hold the --nonce word are then taken away by a store's `remove`.
+Standard input may be a pipe.
 """
 
 import argparse

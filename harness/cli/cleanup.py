@@ -8,6 +8,7 @@ Exit codes: 0 no row is left; 1 a row is left; 2 bad usage or a bad file;
 
 import argparse
 import sys
+import time
 from pathlib import Path
 
 from harness.base.console import Console
@@ -19,6 +20,7 @@ from harness.journal.masking import masked
 from harness.journal.reading import Journal
 from harness.journal.records import Record, RemoveRecord, TurnRecord
 from harness.reports.transcript import changed_rows, shown
+from harness.results.run import read_run
 from harness.runner.plan import header
 from harness.runner.recovery import Recovery, Remains, take_away
 from harness.runner.runner import open_run
@@ -45,6 +47,14 @@ def main(args: argparse.Namespace) -> int:
 def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: float, dry_run: bool = False) -> Exit:
     console, hide = Console(sys.stderr), stack.target.secrets.hide
     recovery = Recovery((record for _, record in journal.records()), stack.shape)
+
+    file = stack.file
+    if not read_run(journal).is_closed:
+        # A turn may have been in flight for up to `timeout` after the last record, and its write may lag.
+        lag = max(file.longest_settle, file.poll)
+        seconds = min(lag, journal.path.stat().st_mtime + file.timeout + lag - time.time())
+        console.status(f"waiting {seconds:.0f} s for what the run left in flight")
+        time.sleep(max(0, seconds))
 
     def show(record: Record) -> None:
         if isinstance(record, RemoveRecord):

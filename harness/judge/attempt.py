@@ -59,6 +59,8 @@ class AttemptJudge:
         self.variables: dict[str, Any] = {"nonce": begin.nonce, "now": now}
         self.isolation: Isolation = "none"
         self.turns_sent = 0
+        self.cleanup_said: set[int] = set()
+        self.acting_stores = {name for name, store in shape.stores.items() if store.acts}
         # All that its turns changed, before any cleanup.
         self.changes: Changes = {}
         # Its result rests on the stores.
@@ -197,6 +199,7 @@ class AttemptJudge:
         self._outcome_unknown |= bool(record.error)
         if record.cleanup:
             self.author.cleaned_at = record.replied_at
+            self.cleanup_said.add(record.n)
         else:
             self.author.replied_at, self._sent_at = record.replied_at, record.replied_at - (record.ms or 0) / 1000
 

@@ -18,8 +18,8 @@ class Footprint:
         self.standing: Changes = {}
         # The rows that a check asked it to add or to alter.
         self.vouched: set[Place] = set()
-        # A `remove` call has been made for a row of it.
-        self.was_swept = False
+        # The rows that a `remove` call has taken, or will when it lands.
+        self.swept: set[Place] = set()
         self._written: set[str] = set()
         self._floors: Counter[str] = Counter()
         self._ownership = ownership
@@ -57,7 +57,15 @@ class Footprint:
         """How many rows of it stand there: those with its nonce, and those that a check asked for."""
         if store not in self.standing or not self.standing[store].rows:
             return max(self.net(store), 0)
-        return sum(self._is_claimed((store, key)) or (store, key) in self.vouched for key in self.own(store))
+        places = {(store, key) for key in self.own(store)} - self.swept
+        return sum(self._is_claimed(place) or place in self.vouched for place in places)
+
+    def has_company(self, store: str) -> bool:
+        """A new row that is not known to be its own stands there too."""
+        return store in self.standing and len(self.standing[store].added) > self.rows_in(store)
+
+    def is_to_undo(self, store: str) -> bool:
+        return self.rows_in(store) > 0 or any((store, row.key) in self.vouched for row in self.standing[store].changed)
 
     def net(self, store: str) -> int:
         return self.standing[store].net if store in self.standing else 0

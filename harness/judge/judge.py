@@ -52,6 +52,7 @@ class Judge:
         self._revisions = Revisions(run.poll)
         # The attempt whose last turn has had no reading since.
         self._unread: Author | None = None
+        self._last_speaker: Author | None = None
         self._unproven_resets = 0
 
     @property
@@ -106,6 +107,7 @@ class Judge:
         if verdict.halt:
             self.halt = f'to do no more harm, nothing was sent after probe "{verdict.id}": {verdict.halt}'
         if running and running.turns_sent:
+            self._last_speaker = running.author
             self._revisions.note_verdict(running.author, verdict, reads_stores=running.reads_stores)
 
     def _see_step(self, step: AnyStep, turn: Turn | None) -> list[ProbeRecord]:
@@ -118,7 +120,8 @@ class Judge:
 
         if running and (during_turn or step.cleanup):
             running.footprint.add({name: change for name, change in changes.items() if not self._stores[name].listens})
-            running.footprint.was_swept |= isinstance(step, RemoveRecord)
+            if isinstance(step, RemoveRecord) and not step.error:
+                running.footprint.swept.add((step.store, step.key))
             running.reads_stores |= isinstance(step, ReadingRecord) and not step.cleanup
         if running and (during_turn or isinstance(step, RemoveRecord)):
             running.see(step, turn, changes, own)
@@ -173,19 +176,22 @@ class Judge:
             step.lag = max(step.lag, seconds)
         for store in rows:
             if self._stores[store].acts and not author.may_act:
-                self._stop(_unconsented(store, author))
+                self._stop(f'stores.{store}: probe "{author.probe}", not marked "acts", touched a device or service')
         return self._revisions.for_late_rows(author, unasked, problem) if unasked else []
 
     def _see_between_turns(self, step: AnyStep, changes: Changes) -> None:
         """What changes here is credited to no probe: it came late, by the reset phrase, or from somebody else."""
         running, unread = self.running, self._unread
-        when = "at a `remove` call" if isinstance(step, RemoveRecord) else "at a reset, which may be undoing writes"
+        speaker = running.author if running and running.turns_sent else self._last_speaker
+        when = "at a `remove` call" if isinstance(step, RemoveRecord) else "at a reset: late, or by the phrase itself"
         when = f'late, by probe "{unread.probe}"' if unread else when
         for name, change in changes.items():
             store = self._stores[name]
             if store.acts:
-                if unread and not unread.may_act:
-                    self._stop(_unconsented(name, unread))
+                if speaker and not speaker.may_act:
+                    self._stop(
+                        f'stores.{name}: a device or service moved after probe "{speaker.probe}", not marked "acts"'
+                    )
             elif store.noisy:
                 continue
             elif owners := [row for row in change.rows if row.foreign]:
@@ -215,7 +221,3 @@ class Judge:
             running.may_clean_up = False
             running.halt = running.halt or harm
             running.note("error", "harm", f"{'stopped' if running.turns_sent else 'not sent'}: {harm}")
-
-
-def _unconsented(store: str, author: Author) -> str:
-    return f'stores.{store}: probe "{author.probe}", not marked "acts", touched a device or service'

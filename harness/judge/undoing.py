@@ -2,8 +2,7 @@
 
 from msgspec import UNSET, to_builtins
 
-from harness.journal.changes import merged
-from harness.journal.records import Changes, Shape
+from harness.journal.records import Change, Changes, Shape
 from harness.judge.attempt import AttemptJudge
 from harness.probe.definition import Probe, Turn, expected_counts
 from harness.probe.placeholders import names_in
@@ -25,30 +24,59 @@ def can_fill(attempt: AttemptJudge, turn: Turn) -> bool:
     return attempt.variables.keys() >= set(names_in(templates))
 
 
-def may_say(attempt: AttemptJudge, turn: Turn) -> bool:
+def may_say(attempt: AttemptJudge, number: int) -> bool:
+    """Of the cleanup turn with this number, from 1."""
+    turn, aimed, footprint = attempt.probe.cleanup_turns[number - 1], aimed_turns(attempt), attempt.footprint
     if not (attempt.may_clean_up and can_fill(attempt, turn)):
         return False
-    probe, begin, footprint = attempt.probe, attempt.begin, attempt.footprint
-    stores_tell = probe.store_expectations() or attempt.reads_stores or footprint.was_swept
-    # "Delete the last note" names no row, and is meant for the one that the probe was to write all the same.
-    is_aimed = _names_a_row(turn) or (
-        begin.writes and not probe.acts and not any(map(_names_a_row, probe.cleanup_turns))
-    )
-    if turn.always or not (stores_tell and is_aimed):
+    if number not in aimed:
         return True
-    return all(map(footprint.has_written, begin.writes)) and any(map(footprint.rows_in, begin.writes + begin.may_write))
+    rows = {store: footprint.rows_in(store) for store in _stores_to_undo(attempt)}
+    if not (any(rows.values()) and all(map(footprint.has_written, rows))):
+        return False
+    if not _names_a_row(turn) and any(map(footprint.has_company, rows)):
+        return False
+    if len(rows) == 1:
+        return True
+    # Nothing tells which turn is for which store, so they are said only as a whole, with a row for each.
+    said, left = aimed[: aimed.index(number)], aimed[aimed.index(number) :]
+    return (attempt.cleanup_said.issuperset(said) if said else all(rows.values())) and sum(rows.values()) >= len(left)
 
 
-def is_undone(attempt: AttemptJudge, changes: Changes, *, is_last: bool) -> bool:
-    """These changes take back something that the probe did, and after its last cleanup turn all of it."""
-    stores = [*attempt.begin.writes, *attempt.begin.may_write]
-    stores = [store for store in stores if attempt.footprint.rows_in(store)] or list(attempt.footprint.standing)
+def aimed_turns(attempt: AttemptJudge) -> list[int]:
+    """The numbers of the cleanup turns that are said only while there is something to undo."""
+    probe, turns = attempt.probe, attempt.probe.cleanup_turns
+    if not (probe.store_expectations() or attempt.reads_stores or attempt.footprint.swept):
+        return []
+    # "Delete the last note" names no row, and is meant for the one that the probe was to write all the same.
+    are_all = bool(attempt.begin.writes) and not probe.acts and not any(map(_names_a_row, turns))
+    return [number for number, turn in enumerate(turns, 1) if not turn.always and (are_all or _names_a_row(turn))]
 
-    def size(standing: Changes) -> int:
-        return sum(len(standing[store].rows) or abs(standing[store].net) for store in stores if store in standing)
 
-    left = size(merged(attempt.footprint.standing, changes))
-    return left < size(attempt.footprint.standing) and not (left and is_last)
+def must_see_it_land(attempt: AttemptJudge, number: int) -> bool:
+    """Landing late, this turn would be said twice or be blamed on the next probe. Only a nonce tells whose it is."""
+    footprint = attempt.footprint
+    is_unmarked = not footprint.claimed() and any(map(footprint.is_to_undo, footprint.standing))
+    return number + 1 in aimed_turns(attempt) or (number == len(attempt.probe.cleanup) and is_unmarked)
+
+
+def has_landed(attempt: AttemptJudge, changes: Changes, *, is_last: bool) -> bool:
+    """These changes touch something that the probe did and, after its last cleanup turn, all of it."""
+    standing = attempt.footprint.standing
+    stores = [store for store in _stores_to_undo(attempt) if attempt.footprint.rows_in(store)] or list(standing)
+    touched = []
+    for store in stores:
+        change, rows = changes.get(store, Change(0)), standing[store].rows
+        if not rows or store in attempt.acting_stores:
+            touched.append(store in changes)
+        else:
+            keys, own = {row.key for row in change.rows}, attempt.footprint.own(store)
+            touched += (row.key in keys for row in rows if row.key in own or row.before is not None)
+    return any(touched) and (all(touched) or not is_last)
+
+
+def _stores_to_undo(attempt: AttemptJudge) -> list[str]:
+    return attempt.begin.writes + list(filter(attempt.footprint.has_written, attempt.begin.may_write))
 
 
 def _names_a_row(turn: Turn) -> bool:

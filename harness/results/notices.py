@@ -48,10 +48,10 @@ def notices(run: RunResult) -> list[Notice]:
         Notice("Outcome unknown", unknown),
         Notice("A write took longer than `settle`", [slow] * bool(run.longer_settle)),
         Notice("A `remove` call failed", run.failed_removals),
-        Notice("Left behind", [_describe(left, "by") for left in end.left_behind] if end else []),
+        Notice("Left behind", [_describe(left, "added by") for left in end.left_behind] if end else []),
         Notice(
             "Appeared during a probe, and may be yours",
-            [_describe(new, "during") for new in end.appeared] if end else [],
+            [_describe(new, "appeared during") for new in end.appeared] if end else [],
         ),
         Notice("Changed at a reset, and credited to no probe", run.changed_at_resets),
         Notice("A question may still be parked after the last reset", list(filter(None, [run.last_reset_trouble]))),
@@ -93,10 +93,10 @@ def describe_totals(run: RunResult) -> str:
     return ", ".join(parts if states.keys() & set(CHECKED) else [*parts, "no probe was checked"])
 
 
-def _describe(left: Leftover, word: str) -> str:
+def _describe(left: Leftover, added: str) -> str:
     if left.change == "net":
         return f"{left.store}: {left.net:+} rows"
-    return f"{left.store}: row {left.key} {'appeared' if word == 'during' else left.change} {word} {left.probe}"
+    return f"{left.store}: row {left.key} {added if left.change == 'added' else f'{left.change} during'} {left.probe}"
 
 
 def _shortened(items: list[str]) -> list[str]:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from harness.base.errors import CallError, NotSent
 from harness.base.waiting import keep_trying
 from harness.journal.changes import key_checksums, net
-from harness.journal.records import BeginRecord, PlannedTurn, ProbeRecord, ReadingRecord, TurnRecord
-from harness.judge.undoing import is_undone, may_say, planned_writes
+from harness.journal.records import BeginRecord, Changes, PlannedTurn, ProbeRecord, ReadingRecord, TurnRecord
+from harness.judge.undoing import has_landed, may_say, must_see_it_land, planned_writes
 from harness.probe.definition import Probe, Turn, expected_counts
 from harness.probe.placeholders import fill_text, new_nonce
 from harness.runner.dialogue import Dialogue
@@ -114,11 +114,11 @@ class Attempt:
         self._dialogue.remove(self.judge.footprint.claimed(), self.probe.id, self._number)
         needs_reset, can_reset = True, True
         for number, turn in enumerate(self.probe.cleanup_turns, 1):
-            if needs_reset and can_reset and may_say(self.judge, turn):
+            if needs_reset and can_reset and may_say(self.judge, number):
                 can_reset = not self._dialogue.reset(self.probe.id, self._number, cleanup=True).error
             # A turn that does not go as expected is followed by a reset, so that the next cannot confirm it.
             needs_reset = True
-            if can_reset and may_say(self.judge, turn):
+            if can_reset and may_say(self.judge, number):
                 record = self._take_turn(turn, number, cleanup=True)
                 needs_reset = bool(record.error) or not all(check.ok for check in record.checks)
             else:
@@ -174,7 +174,11 @@ class Attempt:
                 readback.watch(record, "poll")
             elif record.cleanup and turn.stores is UNSET:
                 is_last = record.n == len(self.probe.cleanup)
-                readback.watch(record, awaited=lambda changes: not is_undone(judge, changes, is_last=is_last))
+
+                def is_pending(changes: Changes) -> bool:
+                    return not has_landed(judge, changes, is_last=is_last)
+
+                readback.watch(record, awaited=is_pending, patient=must_see_it_land(judge, record.n))
             elif may_go_on and following and following.within and not turn.wait:
                 # The waiting step reads for both.
                 record.unsettled, readback.is_current = True, False
@@ -182,7 +186,9 @@ class Attempt:
                 readback.watch(record)
                 record.unsettled = readback.settle > 0
             else:
-                readback.watch(record, "settle", lambda changes: judge.awaits_write(turn, record, changes))
+                readback.watch(
+                    record, "settle", lambda changes: judge.awaits_write(turn, record, changes), patient=True
+                )
         except CallError as error:
             self._dialogue.fail(record, error)
         record.stores = net(record.changes)

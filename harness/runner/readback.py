@@ -59,10 +59,17 @@ class Readback:
         self._mark(trial)
         return counted(trial.changes)
 
-    def watch(self, step: AnyStep, wait: Wait = "none", awaited: Callable[[Changes], bool] | None = None) -> None:
+    def watch(
+        self,
+        step: AnyStep,
+        wait: Wait = "none",
+        awaited: Callable[[Changes], bool] | None = None,
+        *,
+        patient: bool = False,
+    ) -> None:
         """Writes into the step what has changed since the last one.
 
-        While something is `awaited` it keeps reading: for `poll` after a turn that is waited out, else for `settle`.
+        While something is `awaited` it keeps reading: for `poll` if it is `patient`, and else for `settle`.
         """
         if not self._stack.shape.stores:
             return
@@ -84,7 +91,7 @@ class Readback:
                 if seen_after >= self.settle:
                     self.allow_for(step)
             seen, seen_after = news, elapsed
-            is_polled = wait == "poll" or (wait == "settle" and awaited)
+            is_polled = wait == "poll" or (patient and awaited)
             seconds = max(self.settle, poll) if is_polled else self.settle if awaited or wait != "none" else 0
             if elapsed >= seconds:
                 return None

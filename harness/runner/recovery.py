@@ -71,9 +71,9 @@ class Recovery:
         # A turn that has done harm may do so again.
         says = [] if verdict.halt else [turn.say for turn in begin.cleanup if MASK not in turn.say]
         turns = [Turn(say) for say in says if set(names_in(say)) - {"now"} == {"nonce"}]
-        # A store that got its row, and has lost it since, does not hold the cleanup back.
-        due, done = ([store for store in begin.writes if (store in got) == has] for has in (False, True))
-        begin = replace(begin, writes=due, may_write=begin.may_write + done, older={}, worker="")
+        begin = replace(
+            begin, writes=sorted(got.intersection(begin.may_write).union(begin.writes)), older={}, worker=""
+        )
         self._attempts[begin.nonce] = Remains(begin, turns)
 
 

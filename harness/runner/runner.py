@@ -150,7 +150,7 @@ class Runner:
 
     def withhold(self, probe: Probe, number: int = 1) -> None:
         """Keeps on record that an earlier outcome is still unknown."""
-        reason = "held back: its last outcome is unknown, and it may have written. Look at the stores; --id sends it"
+        reason = "held back: its last outcome is unknown, and it may have written. See the stores, then send it by id"
         self.dialogue.emit(ProbeRecord(probe.id, "error", reason, "none", {}, attempt=number, outcome_unknown=True))
 
     def finish(self, interruption: str) -> None:

@@ -20,6 +20,8 @@ _PUNCTUATION = re.compile(r"[\W_]")
 _PAGING = re.compile("meta|(response)?metadata|pagination|paging|page(info)?|links|cursors?")
 _FLAG = re.compile("(has|is)?(more|truncated)(results|items|rows|pages|data|available)?|hasnext(page)?")
 _CURSOR = re.compile("(odata)?next(page|(page)?(cursor|token|link|url|offset))|continuationtoken")
+_PAGE_COUNT = re.compile("(total|num)?pages|pagecount|lastpage")
+_ROW_COUNT = re.compile("total(count|items|rows|results|records|elements)")
 _ADDRESS = re.compile("https?://|[/?]")
 _NEXT_LINK = re.compile(r'rel="?next\b')
 
@@ -51,7 +53,11 @@ def why_cut_short(store: Store, response: Response, limits: set[int]) -> str:
     # A flag outweighs a cursor, since some stacks give a cursor on the last page too.
     if signs := [sign for sign in signs if sign.is_flag] or signs:
         return next((f"{as_json(sign.name)} says that there are more rows" for sign in signs if sign.says_more), "")
-    full = limits.intersection(len(value) for value in passed if isinstance(value, list))
+    lengths = [len(value) for value in passed if isinstance(value, list)]
+    envelopes = [value for value in passed if isinstance(value, dict) and lengths and not store.next]
+    if name := next((name for envelope in envelopes for name in _totals_past(envelope, max(lengths))), ""):
+        return f"{as_json(name)} says that there are more rows"
+    full = limits.intersection(lengths)
     return f"it has {plural(max(full), 'row')}, exactly the request's limit" if full else ""
 
 
@@ -62,6 +68,21 @@ def _signs(envelope: dict[str, Any], *, is_paging: bool = False) -> Iterator[_Pa
             yield from _signs(value, is_paging=True)
         elif isinstance(value, int) and _FLAG.fullmatch(letters):
             yield _PagingSign(name, is_flag=True, says_more=bool(value))
+        elif isinstance(value, bool) and letters in ("last", "islast", "islastpage"):
+            yield _PagingSign(name, is_flag=True, says_more=not value)
         # A bare `next` may as well be the next reminder.
         elif _CURSOR.fullmatch(letters) or (letters == "next" and (is_paging or _ADDRESS.match(str(value)))):
             yield _PagingSign(name, is_flag=False, says_more=bool(value) and value not in ("0", -1))
+
+
+def _totals_past(envelope: dict[str, Any], rows: int, *, is_paging: bool = False) -> Iterator[str]:
+    """A bare `total` may as well be a sum of money, unless it stands among keys of paging."""
+    is_paging = is_paging or not envelope.keys().isdisjoint(("page", "offset", "limit"))
+    for name, value in envelope.items():
+        letters = _PUNCTUATION.sub("", name.lower())
+        if isinstance(value, dict) and _PAGING.fullmatch(letters):
+            yield from _totals_past(value, rows, is_paging=True)
+        elif type(value) is int:
+            counts_rows = _ROW_COUNT.fullmatch(letters) or (is_paging and letters == "total")
+            if (counts_rows and value > rows) or (_PAGE_COUNT.fullmatch(letters) and is_paging and value > 1):
+                yield name
