@@ -153,7 +153,7 @@ def test_a_change_of_one_in_a_large_number_is_a_change(stack, number):
     with Stack(load_target(target(stack, ROWS + 'key = "id"'))) as opened:
         before = opened.read()
         rows[0]["n"] += 1
-        [row] = diff(before, opened.read(), lambda *_: False)["mine"].changed
+        [row] = diff(before, opened.read())["mine"].changed
     assert (row.key, as_json(row.after["n"])) == (str(number), str(number + 1))
 
     path = write_json(stack.folder / "p.json", [probe("a", turn("да", fields={"n": number + 1}))])

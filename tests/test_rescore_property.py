@@ -1,8 +1,8 @@
 """Whatever a stack does, `rescore` with the unchanged probes gives the run's own verdicts."""
 
+import random
+
 import msgspec
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from harness.journal.reading import decode
 from harness.journal.records import EndRecord, ProbeRecord
@@ -13,20 +13,14 @@ from harness.runner.plan import entry, header
 from harness.runner.runner import open_run
 from harness.target import stack as client
 from harness.target.loading import load_target
-from tests.support.stack import REMOVE, Stack
+from tests.support.stack import REMOVE
 
 OWN = {"text": {"contains": "{{nonce}}"}}
 STORES = [{}, {"notes": 1}, {"notes": -1}, {"notes": "any"}, {"notes": {"match": OWN}}, {"notes": {"changed": 1}}]
 ACTS = [
-    "",
-    "",
-    "",
-    "write",
-    "write",
+    *[""] * 8,
+    *["write", "late"] * 3,
     "twin",
-    "late",
-    "late",
-    "late",
     "owner adds",
     "drop last",
     "drop first",
@@ -35,19 +29,20 @@ ACTS = [
     "502",
     "echo",
 ]
-stores = st.sampled_from(STORES)
-turns = st.fixed_dictionaries(
-    {"say": st.sampled_from(["скажи {{nonce}}", "скажи {{now:%S}}"])},
-    optional={
-        "stores": stores,
-        "reply": st.sampled_from(["хорошо", {"not": "день"}, {"not": "hunter2xyz"}]),
-        "capture": st.just({"n": {"regex": "хор(.)"}}),
-    },
-)
-probes = st.fixed_dictionaries(
-    {"turns": st.lists(turns, min_size=1, max_size=3)},
-    optional={"stores": stores, "cleanup": st.sampled_from([["удали {{nonce}}"], [{"say": "убери", "stores": {}}]])},
-)
+TURN = {
+    "stores": [*STORES, {}, {}, {}],
+    "reply": ["хорошо", {"not": "день"}, {"not": "hunter2xyz"}],
+    "capture": [{"n": {"regex": "хор(.)"}}],
+}
+PROBE = {"stores": STORES, "cleanup": [["удали {{nonce}}"], [{"say": "убери", "stores": {}}]]}
+
+
+def drawn_probe(chance, name):
+    def some(keys, share):
+        return {key: chance.choice(values) for key, values in keys.items() if chance.random() < share}
+
+    turns = [{"say": "скажи {{nonce}} {{now:%S}}"} | some(TURN, 0.6) for _ in range(chance.randint(1, 3))]
+    return msgspec.convert({"id": name, "turns": turns} | some(PROBE, 0.25), Probe)
 
 
 def misbehave(stack, acts):
@@ -71,28 +66,33 @@ def misbehave(stack, acts):
     stack.reply = stack.cancel = reply
 
 
-@settings(max_examples=120)
-@given(
-    st.lists(probes, min_size=1, max_size=4), st.lists(st.sampled_from(ACTS), min_size=8, max_size=25), st.booleans()
-)
-def test_rescore_gives_the_run_s_own_verdicts(tmp_path_factory, drawn, acts, has_remove):
-    stack, lines = Stack(tmp_path_factory.getbasetemp()), []
+def journal_of(stack, chance, probes):
+    lines = []
+    stack.stores["notes"] = []
     stack.add("notes", "хозяйская")
-    misbehave(stack, list(acts))
-    store = f'background = "after.fired"\n{REMOVE * has_remove}'
-    path = stack.target(stores={"notes": store}, poll=0.01, patience=0, link='headers = { X-Token = "hunter2xyz" }')
-    files = {f"p{n}": msgspec.convert(one | {"id": f"p{n}"}, Probe) for n, one in enumerate(drawn)}
-    try:
-        with client.Stack(load_target(path)) as target:
-            run = header(target, [entry(probe, "p.json") for probe in files.values()])
-            # The judge takes this from the header. Late rows then revise verdicts, and no wait is longer.
-            run.poll = 60
-            with open_run(target, run, [lambda record: lines.append(encode(record))]) as runner:
-                runner.run_all(files.values())
-    finally:
-        stack.stop()
+    misbehave(stack, chance.choices(ACTS, k=30))
+    store = f'background = "after.fired"\n{chance.choice(["", REMOVE])}'
+    path = stack.target(stores={"notes": store}, poll=0.005, patience=0, link='headers = { X-Token = "hunter2xyz" }')
+    with client.Stack(load_target(path)) as target:
+        run = header(target, [entry(probe, "p.json") for probe in probes.values()])
+        # The judge takes this from the header. Late rows then revise verdicts, and no wait is longer.
+        run.poll = 60
+        with open_run(target, run, [lambda record: lines.append(encode(record))]) as runner:
+            runner.run_all(probes.values())
+    return lines
 
-    def verdicts(records):
-        return [record for record in records if isinstance(record, ProbeRecord | EndRecord)]
 
-    assert verdicts(rescore(decode(lines[0]), map(decode, lines[1:]), files)) == verdicts(map(decode, lines))
+def verdicts(records):
+    return [record for record in records if isinstance(record, ProbeRecord | EndRecord)]
+
+
+def test_rescore_gives_the_run_s_own_verdicts(stack):
+    causes = set()
+    for seed in range(200):
+        chance = random.Random(seed)
+        probes = {name: drawn_probe(chance, name) for name in "abcd"}
+        lines = journal_of(stack, chance, probes)
+        own = verdicts(map(decode, lines))
+        assert verdicts(rescore(decode(lines[0]), map(decode, lines[1:]), probes)) == own, seed
+        causes |= {verdict.cause for verdict in own[:-1]}
+    assert causes == {"", "check", "call", "harm", "late row", "leak"}
