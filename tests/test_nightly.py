@@ -60,7 +60,7 @@ def test_it_alerts_on_a_change_and_not_on_the_same_failure(stack, owner):
     codes = [night(stack, failing=failing).returncode for failing in ([], ["one"], ["one"], ["two"], [])]
     assert codes == [0, 1, 1, 1, 0]
     assert owner.titles() == ["1 newly failing", "1 newly failing, 1 fixed", "1 fixed"]
-    assert owner.hook[1]["message"].startswith("Newly failing: two\nFixed: one\n1 pass, 1 fail (")
+    assert owner.hook[1]["message"].startswith("Newly failing: two (fails 3 of 3)\nFixed: one\n1 pass, 1 fail (")
     assert owner.hook[1]["changes"] == {"newly_failing": ["two"], "fixed": ["one"]}
     assert [beat["status"] for beat in owner.kuma] == [["up"], ["down"], ["down"], ["down"], ["up"]]
     assert "секретный" not in repr(owner)

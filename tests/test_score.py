@@ -153,7 +153,8 @@ BOTH = {"probes": [greeting(), greeting("b", "нет")]}
 OTHER = {"probes": [greeting("other", criteria=[])]}
 SCRIPTED = {"evidence": "scripted"}
 HISTORIES = {
-    "the newest counts": ([BAD, {}], PASSED),
+    "the newest counts": ([BAD, {"build": "2"}], PASSED),
+    "a flip on one build": ([BAD, {}], FLAKY),
     "a newer failure": ([{}, BAD], FAILED),
     "an error after a pass": ([{}, DOWN], ("blocked", "error")),
     "an error clears no failure": ([BAD, DOWN], FAILED),
@@ -189,13 +190,15 @@ def test_a_probe_that_was_edited_and_not_sent_again(home):
     assert home.verdict() == STALE
 
 
-def test_a_pass_only_on_a_rerun_is_flaky_until_a_plain_run(home):
+def test_a_pass_only_on_a_rerun_is_flaky_until_a_new_build(home):
     failed = home.run(**BAD)
     home.run("--rerun", home.run("--rerun", failed, **DOWN))
     assert home.verdict() == FLAKY
     home.journals.remove(failed)
     assert home.verdict() == FLAKY
     home.run()
+    assert home.verdict() == FLAKY
+    home.run(build="2")
     assert home.verdict() == PASSED
 
 

@@ -3,7 +3,7 @@
 import gc
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -15,6 +15,8 @@ from harness.base.errors import UsageError
 from harness.base.places import Steps, dotted, explain
 
 T = TypeVar("T")
+
+YAML_SUFFIXES = (".yaml", ".yml")
 
 Count = Annotated[int, Meta(ge=0)]
 Seconds = Annotated[float, Meta(ge=0, le=limits.WAIT_SECONDS)]
@@ -47,11 +49,23 @@ def parse_json(text: str, source: str) -> Any:
     if not text.strip():
         raise UsageError(f"{source}: is empty.")
     try:
-        return _parse(lambda: json.loads(text, object_pairs_hook=_unique, parse_constant=_not_a_number), source)
+        return within_limits(lambda: json.loads(text, object_pairs_hook=_unique, parse_constant=_not_a_number), source)
     except json.JSONDecodeError as error:
         raise UsageError(f"{source}: line {error.lineno}, column {error.colno}: {_syntax(error)}") from None
     except ValueError as error:
         raise UsageError(f"{source}: {error}") from None
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each line's number and value."""
+    # Not splitlines(): a JSON string may hold U+2028.
+    for number, line in enumerate(read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if line.strip():
+            try:
+                yield number, parse_json(line, f"{path}, line {number}")
+            except UsageError as error:
+                problem = str(error).replace(": line 1, column", ", column", 1)
+                raise UsageError(f"{problem} Each line holds one whole JSON object.") from None
 
 
 def read_toml(path: Path) -> Any:
@@ -59,7 +73,7 @@ def read_toml(path: Path) -> Any:
 
     text = read_text(path)
     try:
-        return _parse(lambda: tomllib.loads(text), str(path))
+        return within_limits(lambda: tomllib.loads(text), str(path))
     except tomllib.TOMLDecodeError as error:
         problem = str(error).replace("Cannot overwrite a value", "a key is given twice")
         place = re.search(r"at line (\d+), column (\d+)", problem)
@@ -85,7 +99,7 @@ def nests_deeper(value: Any, limit: int) -> bool:
     return any(isinstance(item, list | dict) for item in level)
 
 
-def _parse(parse: Callable[[], Any], source: str) -> Any:
+def within_limits(parse: Callable[[], Any], source: str) -> Any:
     try:
         data = parse()
         if not nests_deeper(data, limits.FILE_NESTING):

@@ -15,12 +15,14 @@ if TYPE_CHECKING:
     from harness.results.run import RunResult
 
 _CONTEXT_CHARACTERS = 200
+_NAMES_SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", type=Path, metavar="OLD")
     parser.add_argument("new", type=Path, metavar="NEW")
     parser.add_argument("--json", action="store_true", help="print the changes as one JSON object")
+    parser.add_argument("--replies", action="store_true", help="show each reply that was only reworded, too")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -46,7 +48,7 @@ def main(args: argparse.Namespace) -> int:
             console.line((name.upper(), "bold"), f" {one_line(facts)}")
         if new.started < old.started:
             console.line(("NEW started before OLD. Are they the right way round?", "yellow"))
-        show_moves(moves, console)
+        show_moves(moves, console, every_reply=args.replies)
     return Exit.FAILED if worse else Exit.OK
 
 
@@ -81,11 +83,14 @@ def _side(result: "RunResult") -> dict[str, Any]:
 
 
 def _as_data(move: "Move") -> dict[str, Any]:
-    return {name: value for name, value in move._asdict().items() if name != "kind"}
+    return {name: value for name, value in move._asdict().items() if name not in ("kind", "is_rewording")}
 
 
-def show_moves(moves: list["Move"], console: Console) -> None:
-    for kind, in_group in groupby(moves, key=lambda move: move.kind):
+def show_moves(moves: list["Move"], console: Console, *, every_reply: bool = False) -> None:
+    folded = [move for move in moves if move.is_rewording and not every_reply]
+    for kind, in_group in groupby(
+        (move for move in moves if not (folded and move.is_rewording)), key=lambda move: move.kind
+    ):
         group = list(in_group)
         console.line()
         console.line((f"{kind.replace('_', ' ').capitalize()} ({len(group)})", "bold"))
@@ -97,6 +102,9 @@ def show_moves(moves: list["Move"], console: Console) -> None:
             for text in filter(None, more):
                 console.line((f"    {one_line(clip(text, 600))}", "dim"))
     console.line()
+    if reworded := list(dict.fromkeys(move.id for move in folded)):
+        names = ", ".join(reworded[:_NAMES_SHOWN]) + ", …" * (len(reworded) > _NAMES_SHOWN)
+        console.line(one_line(f"Only reworded, in {plural(len(reworded), 'probe')}: {names} (compare --replies)"))
     if worse := sum(move.worse for move in moves):
         console.line((f"Got worse: {plural(worse, 'change')}, marked with !", "red"))
     else:

@@ -12,7 +12,7 @@ from harness.base.files import find_file, refuse_existing
 from harness.cli.shared import open_journal
 from harness.journal.records import CaseRecord, RunRecord
 from harness.probe.definition import short_hash
-from harness.probe.fixture import read_fixture
+from harness.probe.tables import read_fixture
 from harness.routing.decisions import Decisions
 from harness.runner.plan import header
 from harness.runner.routing import route_case
@@ -44,7 +44,7 @@ class Arms:
             "file": self.fixture.path.name,
             "hash": short_hash(sorted((case.id, case.utterance, case.want) for case in cases)),
             "labels": self.fixture.labels,
-        }
+        } | ({"unread": self.fixture.unread_columns} if self.fixture.unread_columns else {})
         arms = [self._live(path, [] if path else args.defect, resources) for path in targets]
         arms += map(self._recorded, args.decisions)
         names = [arm.header.target for arm in arms]

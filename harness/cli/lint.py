@@ -15,7 +15,9 @@ from harness.base.text import as_json, one_line, plural
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a .json or .txt file, or a folder of them")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="a probe file, a fixture, a .txt file, or a folder of them"
+    )
     parser.add_argument(
         "-t",
         "--target",

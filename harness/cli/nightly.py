@@ -1,5 +1,6 @@
 """Make one unattended run: wait for the stack, run, compare with earlier nights, alert, and write the report.
 
+A FILE may also be a Python file of tests that use the `assistant` fixture.
 It never falls back to the sandbox. Its exit codes are those of run-probes.
 """
 
@@ -11,18 +12,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.base.console import Console
 from harness.base.documents import read_text
 from harness.base.errors import CallError, Exit, HarnessError, Interrupted, UsageError
-from harness.base.files import replace_file
+from harness.base.files import find_file, replace_file
 from harness.base.text import one_line, plural
 from harness.cli import options
 from harness.cli.cleanup import clean_up_after
 from harness.cli.compare import show_moves
 from harness.cli.shared import chosen_probes, load_probes, open_journal, sandbox_notices
-from harness.journal.records import RunRecord
+from harness.journal.records import ProbeEntry, RunRecord
 from harness.journal.writing import JournalWriter
 from harness.probe.definition import Probe
 from harness.reports.terminal import TerminalReport
@@ -37,8 +38,16 @@ from harness.target.stack import Stack, require_chat
 
 if TYPE_CHECKING:
     from harness.nightly.nights import Nights
+    from harness.pytest_plugin.hosted import HostedTests
 
-Files = dict[Path, list[Probe]]
+
+class Agenda(NamedTuple):
+    """What a night is to send. A test in Python stands here as a probe with no turns."""
+
+    files: list[Path]
+    entries: list[ProbeEntry]
+    chosen: list[Probe]
+    tests: "HostedTests | None"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,20 +73,21 @@ def main(args: argparse.Namespace) -> int:
     path = named_target(args)
     console = Console(sys.stderr)
     with open_target(path) as target, Stack(target) as stack:
-        files, probes = vet(args, target, on_sandbox=path is None)
+        agenda = vet(args, target, path)
         nights = Nights(folder_of(args, target), target.name)
         report = TerminalReport(console, quiet=args.quiet)
         # Two runs in one folder would each announce the same news.
         folder_lock = named_lock(str(nights.folder.resolve()), "folder of nights", target, args.wait_lock)
         with folder_lock, sandbox_notices(console, on_sandbox=path is None):
             outbox = Outbox(nights.folder, console.line)
-            run = header(stack, entries(files), selected=[probe.id for probe in probes], repeat=args.repeat)
+            selected = [probe.id for probe in agenda.chosen]
+            run = header(stack, agenda.entries, selected=selected, repeat=args.repeat, min_pass=args.min_pass)
             code: int = Exit.UNMEASURED
             with open_journal(None, STEM, console, folder=nights.folder) as journal:
                 with _aside(console):
                     outbox.begin(journal.path.name)
                 try:
-                    _run(args, stack, run, probes, nights, journal, report)
+                    _run(args, stack, run, agenda, nights, outbox.unannounced, journal, report)
                 except Interrupted as stop:
                     code = stop.exit_code
                 except Exception as error:
@@ -93,7 +103,7 @@ def main(args: argparse.Namespace) -> int:
                     show_moves(moved, console)
             for line in alerts.send(stack, outbox, report.result, code):
                 console.line(one_line(line))
-            _write_pages(args, nights, probes, console)
+            _write_pages(args, nights, agenda.chosen, console)
             return code
 
 
@@ -120,9 +130,18 @@ def folder_of(args: argparse.Namespace, target: Target) -> Path:
     return args.dir or options.OUT_FOLDER / "nightly" / target.name.replace("/", "_")
 
 
-def vet(args: argparse.Namespace, target: Target, *, on_sandbox: bool) -> tuple[Files, list[Probe]]:
+def vet(args: argparse.Namespace, target: Target, path: Path | None) -> Agenda:
+    """`path` is the target's, or None for the sandbox."""
     require_chat(target)
-    files = load_probes(args.files, target, on_sandbox=on_sandbox)
+    files = load_probes([name for name in args.files if not name.endswith(".py")], target, on_sandbox=path is None)
+    listed, tests = entries(files), None
+    if in_python := [find_file(name, shipped=False) for name in args.files if name.endswith(".py")]:
+        from harness.pytest_plugin.hosted import HostedTests
+
+        tests = HostedTests(in_python, path)
+        if twice := {entry.id for entry in listed} & {entry.id for entry in tests.entries}:
+            raise UsageError(f'duplicate probe id "{min(twice)}": a test in Python has it too. Rename the probe.')
+        files, listed = files | tests.files, listed + tests.entries
     if bool(args.spec) != bool(args.domains):
         raise UsageError("The ledger needs both --spec and --domains.")
     if args.spec:
@@ -130,18 +149,27 @@ def vet(args: argparse.Namespace, target: Target, *, on_sandbox: bool) -> tuple[
 
         criteria = {probe.id: probe.criteria for probes in files.values() for probe in probes}
         rebuild.vet(args.spec, args.domains, criteria, folder_of(args, target))
-    return files, chosen_probes(files, args)
+    return Agenda(list(files), listed, chosen_probes(files, args), tests)
 
 
 def _run(
     args: argparse.Namespace,
     stack: Stack,
     run: RunRecord,
-    probes: list[Probe],
+    agenda: Agenda,
     nights: "Nights",
+    unannounced: list[str],
     journal: JournalWriter,
     report: TerminalReport,
 ) -> None:
+    from harness.nightly.confirming import confirm
+
+    def send(probes: list[Probe], first: int, times: int = 1) -> None:
+        runner.run_all([probe for probe in probes if probe.turns], times, first=first)
+        if agenda.tests:
+            for _ in range(times):
+                agenda.tests.run(runner, [probe.id for probe in probes if not probe.turns])
+
     def prepare() -> None:
         stack.wait_until_up(args.wait_ready)
         for night in nights.unfinished():
@@ -153,14 +181,16 @@ def _run(
     with open_run(
         stack,
         run,
-        [journal.write, report],
+        [journal.write, report, *([agenda.tests.listen] if agenda.tests else [])],
         tell=report.tell,
         allow_acts=args.allow_acts,
         wait_lock=args.wait_lock,
         prepare=prepare,
         time_limit=args.time_limit,
     ) as runner:
-        runner.run_all(probes, args.repeat)
+        send(agenda.chosen, 1, args.repeat)
+        if not runner.outages.given_up:
+            confirm(agenda.chosen, report.result, nights, unannounced, send)
 
 
 def _write_pages(args: argparse.Namespace, nights: "Nights", probes: list[Probe], console: Console) -> None:

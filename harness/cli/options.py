@@ -48,6 +48,9 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--skip-tag", action="append", default=[], metavar="TAG", help="no probe with this tag")
     parser.add_argument("--allow-acts", action="store_true", help="send probes that can touch devices or services")
     parser.add_argument("--repeat", type=positive, default=1, metavar="N", help="send each probe N times")
+    parser.add_argument(
+        "--min-pass", type=positive, default=0, metavar="N", help="with --repeat: a probe that passes N times passes"
+    )
     parser.add_argument("-q", "--quiet", action="store_true", help="leave out the probes that pass")
 
 

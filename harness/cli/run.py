@@ -58,6 +58,7 @@ def main(args: argparse.Namespace) -> int:
         files = load_probes(args.files, target, on_sandbox=path is None)
         probes = chosen_probes(files, args)
         run = header(stack, entries(files), repeat=args.repeat, no_reset=args.no_reset, defects=args.defect)
+        run.min_pass = args.min_pass
         probes, held = _rerun(probes, args, stack, run) if args.rerun else (probes, [])
         run.seed = random.randrange(10**6) if args.shuffle == _ANY_SEED else args.shuffle
         if run.seed is not None:

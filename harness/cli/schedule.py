@@ -53,8 +53,8 @@ def main(args: argparse.Namespace) -> int:
     from_file = nightly.read_env_file(args.env_file)
     engine = {name: os.environ[name] for name in _ENGINE_VARIABLES if name in os.environ and name not in from_file}
     target = _as_the_timer_sees_it(path, engine | from_file)
-    files, _ = nightly.vet(args, target, on_sandbox=path is None)
-    args.target, args.files, args.dir = path or SANDBOX, list(files), nightly.folder_of(args, target)
+    files = nightly.vet(args, target, path).files
+    args.target, args.files, args.dir = path or SANDBOX, files, nightly.folder_of(args, target)
     argv = [str(Path(sys.argv[0]).absolute()), "nightly", *_nightly_arguments(args)]
     if not all(word.isprintable() for word in (*argv, *engine.values(), str(Path.cwd()), str(_config_folder()))):
         raise UsageError("A path or an option holds a line break or a control character, which a timer cannot take.")

@@ -25,6 +25,8 @@ def load_probes(names: Sequence[str], target: Target, *, on_sandbox: bool) -> di
 
 
 def chosen_probes(files: dict[Path, list[Probe]], args: argparse.Namespace) -> list[Probe]:
+    if args.min_pass > args.repeat:
+        raise UsageError(f"--min-pass {args.min_pass} needs --repeat {args.min_pass} or more.")
     probes = [probe for in_file in files.values() for probe in in_file]
     chosen = select(probes, args.id, args.pattern, args.tag, args.skip_tag)
     problem = misspelt(probes, args.id, [*args.tag, *args.skip_tag])

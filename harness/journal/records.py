@@ -156,6 +156,8 @@ class RunRecord(Line, tag="run"):
     settle: float = 0
     poll: float = 0
     repeat: int = 1
+    # How many of those attempts must pass. 0 means all.
+    min_pass: int = 0
     seed: int | None = None
     no_reset: bool = False
     defects: Verbatim[list[str]] = []

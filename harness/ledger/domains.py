@@ -8,6 +8,7 @@ import yaml
 from harness.base.documents import read_text
 from harness.base.errors import UsageError
 from harness.base.text import composed
+from harness.base.yaml_documents import compose
 from harness.ledger.faults import Faults
 from harness.ledger.spec import Spec, slug
 
@@ -50,15 +51,7 @@ def read_domains(path: Path, spec: Spec, faults: Faults) -> Domains:
 
 
 def _compose(path: Path) -> yaml.Node:
-    """Nodes keep their lines and their spelling, so `no` stays a word and a repeated key shows."""
-    try:
-        root = yaml.compose(read_text(path), yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " Use spaces, not tabs." * ("'\\t'" in str(error.problem))
-        raise UsageError(f"{path}:{line}: not valid YAML: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from None
+    root = compose(path, read_text(path))
     if not isinstance(root, yaml.MappingNode):
         raise UsageError(f"{path}:1: expected the keys `domains` and `capabilities`.")
     return root

@@ -18,7 +18,7 @@ from harness.results.run import read_run
 class Gathered:
     catalog: Catalog = field(default_factory=Catalog)
     # By kind of evidence.
-    histories: dict[str, History] = field(default_factory=lambda: defaultdict(History))
+    histories: dict[str, History] = field(default_factory=lambda: defaultdict(lambda: History(strict=True)))
     notes: list[str] = field(default_factory=list)
     newest: Path = Path()
     # When each live run started.

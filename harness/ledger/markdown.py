@@ -19,7 +19,8 @@ _STATE = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _DOD = re.compile(
-    rf"^ *(?:#{{3,6}} +)?[*_]*(?:dod|definition{_SPACE}of{_SPACE}done|критерии{_SPACE}готовности)[*_]*"
+    rf"^ *(?:#{{3,6}} +)?[*_]*(?:dod|definition{_SPACE}of{_SPACE}done|acceptance{_SPACE}+criteria"
+    rf"|критерии{_SPACE}(?:готовности|при[её]мки))[*_]*"
     rf"(?:{_SPACE}*\([^()\n]*\)[*_]*)?{_SPACE}*(?:[:：][*_]*|$)",
     re.MULTILINE | re.IGNORECASE,
 )

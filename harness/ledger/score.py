@@ -15,7 +15,8 @@ from harness.ledger.faults import Faults
 from harness.ledger.spec import Criterion, Spec, vet_links
 from harness.ledger.verdicts import REASONS, Citation, Verdict, scored_before
 from harness.probe.definition import Probe
-from harness.results.history import History, Latest, differs, known_parts
+from harness.results.builds import differs, known_parts
+from harness.results.history import History, Latest
 from harness.results.outcome import Outcome, State
 
 _VERDICT_OF = {reason: verdict for verdict, reasons in REASONS.items() for reason in reasons} | {"pass": "pass"}
@@ -161,6 +162,8 @@ class _Scorer:
         if result is None:
             return _Testimony("not-run", probe, "was left out of the run")
         current, (reason, detail) = self.probes[probe], _reason(result.outcome)
+        if result.outcome.state in ("pass", "fail") and history.standings[probe].state == "flaky":
+            reason, detail = "flaky", f"{detail} in its last run, and has both passed and failed on this build"
         # Where it is in doubt which definition is today's, a failure stands and a pass does not.
         edited = result.entry.hash not in current or (len(current) > 1 and reason == "pass")
         if reason == "not-run":

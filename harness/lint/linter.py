@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from harness.base.documents import read_json
+from harness.base.documents import YAML_SUFFIXES
 from harness.base.errors import UsageError
 from harness.journal.records import Shape
 from harness.lint.findings import Fault, invalid
 from harness.lint.probes import lint_probes
 from harness.lint.utterances import Corpus
+from harness.probe.definition import read_probe_data
+from harness.probe.fixture import parse_fixture
+from harness.probe.tables import SUFFIXES, has_header, read_table
 
 PROBE_FILE, FIXTURE, TRAINING_FILE = "probe file", "fixture", "training file"
 _TRAINING_SUFFIXES = (".txt", "")
@@ -46,17 +50,24 @@ class Linter:
         yield from self._corpus.leaks()
 
     def _lint_file(self, path: Path, *, named: bool, nested: bool) -> Iterator[Fault]:
-        suffix = path.suffix.lower()
-        data = read_json(path) if suffix == ".json" and not path.is_dir() else None
-        kind = TRAINING_FILE if suffix in _TRAINING_SUFFIXES and path.is_file() else _kind_of(data)
-        if kind == TRAINING_FILE:
-            findings = self._corpus.add_training_file(path)
+        suffix = path.suffix.lower() if not path.is_dir() else "/"
+        # In a folder, other YAML may be anybody's configuration, and JSONL a journal or recorded decisions.
+        is_yaml = suffix in YAML_SUFFIXES and (named or path.name.startswith("probes_"))
+        is_table = suffix in SUFFIXES and (named or (suffix != ".jsonl" and has_header(path)))
+        data = read_probe_data(path) if suffix == ".json" or is_yaml else None
+        kind = PROBE_FILE if is_yaml else FIXTURE if is_table else _kind_of(data)
+        if suffix in _TRAINING_SUFFIXES and path.is_file():
+            kind, findings = TRAINING_FILE, self._corpus.add_training_file(path)
         elif kind == FIXTURE:
-            findings = self._corpus.add_fixture(data, path, None if nested else self._route_fields)
+            read = partial(read_table, path) if is_table else partial(parse_fixture, data, path)
+            findings = self._corpus.add_fixture(read, path, None if nested else self._route_fields)
         elif kind == PROBE_FILE:
             findings = lint_probes(data, path, None if nested else self._shape)
         elif named:
-            raise UsageError('is not a .json file with "probes" or "cases" in it, nor a .txt training file.')
+            raise UsageError(
+                'is not a .json file with "probes" or "cases" in it, nor a .txt training file, '
+                "a .yaml probe file, or a .csv, .tsv or .jsonl fixture."
+            )
         else:
             self.skipped.append(path)
             return

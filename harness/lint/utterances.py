@@ -2,14 +2,14 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.base.documents import read_text
 from harness.base.text import as_json, clip, fold
 from harness.lint.findings import Fault, Rule, invalid, mixed_scripts
-from harness.probe.fixture import USUAL_FIELDS, WANT, Labelled, label_key, parse_fixture, utterance_key
+from harness.probe.fixture import USUAL_FIELDS, WANT, Labelled, OnFault, label_key, utterance_key
 
 # want_intnet is a slip; want_tool beside want_room is not.
 _NEAR = 0.8
@@ -31,9 +31,11 @@ class Corpus:
         self._first_in_file: dict[tuple[Path, str], Sighting] = {}
         self._labels: dict[tuple[str, Path | str], tuple[Any, Sighting]] = {}
 
-    def add_fixture(self, data: Any, path: Path, route_fields: Collection[str] | None) -> Iterator[Fault]:
+    def add_fixture(
+        self, read: Callable[[OnFault], Labelled], path: Path, route_fields: Collection[str] | None
+    ) -> Iterator[Fault]:
         faults: list[Fault] = []
-        fixture = parse_fixture(data, path, lambda fault: faults.append(invalid(path, fault)))
+        fixture = read(lambda fault: faults.append(invalid(path, fault)))
         yield from faults
         problems = _misspelt_fields(fixture) if route_fields is None else fixture.unknown_fields(route_fields)
         yield from (invalid(path, problem) for problem in problems)

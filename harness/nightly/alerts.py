@@ -15,17 +15,19 @@ from harness.target.stack import Stack
 
 def announce(stack: Stack, nights: Nights, outbox: Outbox, tonight: RunResult) -> list[Move]:
     """Queues tonight's alert, if there is news, and gives what moved."""
-    past = nights.past(set(tonight.header.planned), without=outbox.unannounced)
+    past = nights.past(set(tonight.header.planned), outbox.unannounced)
     moved = news.moves(past, tonight)
     found = news.news(past, tonight, moved)
     if len(outbox.unannounced) > 1:
         found["an earlier run was killed"] = []
+    planned = tonight.as_planned()
+    totals = f"{describe_totals(planned)} ({tonight.journal.started:%Y-%m-%d %H:%M} UTC)"
     alert = {
         "title": news.title(stack.target.name, found),
-        "message": news.message(found, f"{describe_totals(tonight)} ({tonight.journal.started:%Y-%m-%d %H:%M} UTC)"),
+        "message": news.message(found, tonight, totals),
         "target": stack.target.name,
         "changes": {heading.replace(" ", "_"): ids for heading, ids in found.items()},
-        "totals": tonight.totals(),
+        "totals": planned.totals(),
     }
     outbox.queue(stack, alert if found else None)
     return moved
@@ -40,7 +42,7 @@ def send(stack: Stack, outbox: Outbox, tonight: RunResult, exit_code: int) -> It
     if call := stack.file.heartbeat:
         beat = {
             "status": "up" if exit_code == Exit.OK else "down",
-            "message": describe_totals(tonight),
+            "message": describe_totals(tonight.as_planned()),
             "ms": round(percentile(latencies, 50)) if (latencies := tonight.latencies_ms()) else None,
             "target": stack.target.name,
         }

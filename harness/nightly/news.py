@@ -1,15 +1,21 @@
 """What changed tonight, as ids and counts. No reply and no row gets in: an alert leaves the house."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from harness.base.text import clip, one_line
+from harness.nightly.confirming import rate
 from harness.nightly.nights import Past
+from harness.results.builds import build_of
 from harness.results.compare import Move, compare_outcomes
 from harness.results.outcome import CHECKED, NOT_MEASURED
 from harness.results.run import RunResult
+from harness.results.standing import standing_after
 
 Condition = Literal["complete", "stack unreachable", "run incomplete"]
 News = dict[str, list[str]]
+
+NEWLY_FAILING = "newly failing"
 
 # ntfy turns a message past 4,096 bytes into an attachment.
 _LINE_BYTES = 450
@@ -25,7 +31,7 @@ def condition(run: RunResult) -> Condition:
 
 def moves(past: Past, tonight: RunResult) -> list[Move]:
     measured = [outcome for outcome in tonight.outcomes() if outcome.state in CHECKED]
-    return compare_outcomes((past.measured[now.id] for now in measured if now.id in past.measured), measured)
+    return compare_outcomes((last.outcome for now in measured if (last := past.last(now.id))), measured)
 
 
 def news(past: Past, tonight: RunResult, moved: list[Move]) -> News:
@@ -34,13 +40,8 @@ def news(past: Past, tonight: RunResult, moved: list[Move]) -> News:
     now, before = condition(tonight), condition(past.last_night) if past.last_night else "complete"
     if now != before:
         found["runs to its end again" if now == "complete" else now] = []
-    for move in moved:
-        if move.kind == "fixed":
-            found.setdefault("fixed", []).append(move.id)
-        elif move.worse:
-            found.setdefault(
-                "failing in a new way" if move.kind == "fails_differently" else "newly failing", []
-            ).append(move.id)
+    for heading, probe in _changes(past, tonight, moved):
+        found.setdefault(heading, []).append(probe)
     if now == "complete":
         found |= _coverage(past.last_whole, tonight)
     # Harm is news every time.
@@ -48,6 +49,25 @@ def news(past: Past, tonight: RunResult, moved: list[Move]) -> News:
     if harmful or (tonight.end and tonight.end.harm):
         found = {"stopped for harm": harmful} | found
     return found
+
+
+def _changes(past: Past, tonight: RunResult, moved: list[Move]) -> Iterator[tuple[str, str]]:
+    """A flaky probe is news when it becomes so and when it settles, whatever single nights say."""
+    hashes, build = tonight.hashes(), build_of(tonight.header)
+    flaky: dict[str, str] = {}
+    for outcome in (outcome for outcome in tonight.outcomes() if outcome.state in CHECKED):
+        before = old.state if (old := past.announced(outcome.id)) else None
+        now = standing_after(past.standing(outcome.id), outcome, hashes[outcome.id], build).state
+        if now == "flaky" and before != now:
+            flaky[outcome.id] = "now flaky" if before == "fail" or outcome.state == "pass" else NEWLY_FAILING
+        elif before == "flaky":
+            flaky[outcome.id] = {"fail": NEWLY_FAILING, "pass": "fixed"}.get(now, "")
+    for move in (move for move in moved if move.id not in flaky):
+        if move.kind == "fixed":
+            yield "fixed", move.id
+        elif move.worse:
+            yield "failing in a new way" if move.kind == "fails_differently" else NEWLY_FAILING, move.id
+    yield from ((heading, probe) for probe, heading in flaky.items() if heading)
 
 
 def _coverage(earlier: RunResult | None, tonight: RunResult) -> News:
@@ -67,14 +87,16 @@ def title(target: str, found: News) -> str:
     return f"{target}: " + ", ".join(f"{len(ids)} {heading}" if ids else heading for heading, ids in found.items())
 
 
-def message(found: News, totals: str) -> str:
-    return "\n".join([*(_line(heading, ids) for heading, ids in found.items()), totals])
+def message(found: News, tonight: RunResult, totals: str) -> str:
+    rates = {outcome.id: f" ({rate(outcome)})" for outcome in tonight.outcomes()}
+    lines = (_line(heading, ids, rates if heading == NEWLY_FAILING else {}) for heading, ids in found.items())
+    return "\n".join([*lines, totals])
 
 
-def _line(heading: str, ids: list[str]) -> str:
+def _line(heading: str, ids: list[str], rates: dict[str, str]) -> str:
     line = heading.capitalize()
     for number, probe in enumerate(ids):
-        longer = f"{line}{', ' if number else ': '}{one_line(clip(probe, 80))}"
+        longer = f"{line}{', ' if number else ': '}{one_line(clip(probe, 80))}{rates.get(probe, '')}"
         if len(longer.encode()) > _LINE_BYTES:
             return f"{line} and {len(ids) - number} more"
         line = longer

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, cast
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from harness.base.documents import Count, Definition, Name, Seconds, convert, read_json
+from harness.base.documents import YAML_SUFFIXES, Count, Definition, Name, Seconds, convert, read_json
 from harness.base.errors import UsageError
 from harness.base.places import Steps, dotted
 from harness.probe.matchers import Expectation
@@ -119,7 +119,16 @@ class ProbeFile(Definition):
 
 
 def read_probes(path: Path) -> list[Probe]:
-    return parse_probes(read_json(path), str(path))
+    return parse_probes(read_probe_data(path), str(path))
+
+
+def read_probe_data(path: Path) -> Any:
+    if path.suffix.lower() not in YAML_SUFFIXES:
+        return read_json(path)
+    from harness.base.yaml_documents import read_yaml
+
+    # A reply is always text, though its matchers serve fields and columns too.
+    return read_yaml(path, ProbeFile | list[Probe], text_keys=("reply", "if"))
 
 
 def parse_probes(data: Any, source: str) -> list[Probe]:

@@ -1,7 +1,7 @@
 """Routing fixtures: their definition, and reading them."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from harness.base.documents import Definition, Name, convert, read_json
+from harness.base.documents import Definition, Name, convert
 from harness.base.errors import UsageError
 from harness.base.text import as_json, as_text, clip, fold, unknown
 from harness.journal.records import CaseRecord
@@ -19,6 +19,7 @@ WANT = "want_"
 NO_SERVICE = "none"
 
 Label = str | bool | int
+OnFault = Callable[[UsageError], None]
 
 # A full stop or colon inside a number, and a sign, change the meaning.
 _PUNCTUATION = re.compile(r"""[!?…;"«»„“”()—–]|[.,:](?!\d)|(?<!\S)-(?!\S)""")
@@ -63,6 +64,7 @@ class Labelled:
     path: Path
     cases: list[CaseRecord]
     labels: dict[str, list[Label]]
+    unread_columns: Sequence[str] = ()
 
     def field_places(self) -> dict[str, str]:
         """Each field that the fixture names, and the first place that names it."""
@@ -80,30 +82,30 @@ class Labelled:
         ]
 
 
-def read_fixture(path: Path) -> Labelled:
-    def refuse(fault: UsageError) -> None:
-        raise fault
-
-    return parse_fixture(read_json(path), path, refuse)
-
-
-def parse_fixture(data: Any, path: Path, on_fault: Callable[[UsageError], None]) -> Labelled:
-    """A case with a fault goes to `on_fault` and is left out. A fault outside the cases is raised."""
+def parse_fixture(data: Any, path: Path, on_fault: OnFault) -> Labelled:
+    """A fault outside the cases is raised."""
     if isinstance(data, list):
         data = {"cases": data}
     entries = data.get("cases") if isinstance(data, dict) else None
     frame = convert(data | {"cases": []} if isinstance(entries, list) else data, Fixture, str(path))
-    declared = {field: {label_key(field, label): label for label in frame.labels[field]} for field in frame.labels}
+    placed = ((f"{path}: {entry_name('case', entry, n)}", entry) for n, entry in enumerate(entries or (), 1))
+    return fixture_of(path, placed, frame.labels, on_fault)
+
+
+def fixture_of(
+    path: Path, entries: Iterable[tuple[str, Any]], labels: dict[str, list[Label]], on_fault: OnFault
+) -> Labelled:
+    """Each entry comes after its place in the file. One with a fault goes to `on_fault` and is left out."""
+    declared = {field: {label_key(field, label): label for label in labels[field]} for field in labels}
     cases: dict[str, CaseRecord] = {}
-    for number, entry in enumerate(entries or (), 1):
-        source = f"{path}: {entry_name('case', entry, number)}"
+    for source, entry in entries:
         try:
             case = _case(entry, source, declared)
             if cases.setdefault(case.id, case) is not case:
                 raise UsageError(f"{source}: another case has this id. Rename one.")
         except UsageError as fault:
             on_fault(fault)
-    return Labelled(path, list(cases.values()), frame.labels)
+    return Labelled(path, list(cases.values()), labels)
 
 
 def entry_name(kind: str, entry: Any, number: int) -> str:

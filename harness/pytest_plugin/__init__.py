@@ -46,7 +46,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not (file_path.name.startswith("probes_") and file_path.suffix == ".json"):
+    if not (file_path.name.startswith("probes_") and file_path.suffix in (".json", ".yaml", ".yml")):
         return None
     from harness.pytest_plugin.items import ProbeCollector
 
@@ -60,8 +60,9 @@ def pytest_itemcollected(item: pytest.Item) -> None:
             run.enlist_test(item)
 
 
-@pytest.fixture
-def assistant(request: pytest.FixtureRequest) -> "Iterator[Assistant]":
+# Importing the module `assistant` would replace a function of that name, and a second session would lack it.
+@pytest.fixture(name="assistant")
+def assistant_fixture(request: pytest.FixtureRequest) -> "Iterator[Assistant]":
     """The deployed assistant, reset on entry. What is said goes into the run's journal."""
     run = request.config.pluginmanager.get_plugin(LIVE_RUN)
     if run is None:

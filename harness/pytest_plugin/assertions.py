@@ -19,7 +19,9 @@ class AssertionWatch:
 
     def __init__(self) -> None:
         self.has_seen = False
-        self._is_armed = False
+        # One ran after the test had read the stores.
+        self.has_seen_on_stores = False
+        self._is_armed = self._has_read = False
         # A debugger's or a coverage tool's tracer, which keeps getting its events.
         self._other: Any = None
 
@@ -32,7 +34,7 @@ class AssertionWatch:
             sys.settrace(self._other)
 
     @contextmanager
-    def answering(self) -> Iterator[None]:
+    def answering(self, *, with_stores: bool = False) -> Iterator[None]:
         """The harness's own work is not traced, and assertions count from its end."""
         was_tracing = sys.gettrace() == self._on_call and self._other is None
         if was_tracing:
@@ -41,7 +43,8 @@ class AssertionWatch:
             yield
         finally:
             self._is_armed = True
-            if was_tracing and not self.has_seen:
+            self._has_read |= with_stores
+            if was_tracing and not self.has_seen_on_stores:
                 sys.settrace(self._on_call)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
@@ -57,6 +60,7 @@ class AssertionWatch:
             other = other and other(frame, event, argument)
             # It is counted when it is left, since it may hold the very call that speaks.
             self.has_seen |= is_on_assertion and self._is_armed
+            self.has_seen_on_stores |= is_on_assertion and self._has_read
             is_on_assertion = event == "line" and frame.f_lineno in lines
             return on_line
 

@@ -70,7 +70,7 @@ class Assistant:
         """The stores that have moved since the reset, read now."""
         __tracebackhide__ = True
         if self._run.progress.has_spoken:
-            with self._run.progress.assertions.answering():
+            with self._run.progress.assertions.answering(with_stores=True):
                 self._attempt.read()
         self._stop_at_trouble()
         return self._every_store(self._attempt.judge.changes)

@@ -23,7 +23,7 @@ from harness.runner.runner import Runner, open_run
 from harness.target.opening import open_target, peek_target
 from harness.target.stack import Stack
 
-_PROBE = pytest.StashKey[Probe]()
+PROBE = pytest.StashKey[Probe]()
 
 
 class LiveRun:
@@ -45,12 +45,20 @@ class LiveRun:
         self._path = path
         self._out = out
         self._spool = spool
-        self._entries: dict[str, ProbeEntry] = {}
+        self.entries: dict[str, ProbeEntry] = {}
         self._homes: dict[str, Path] = {}
         self._refusal = ""
         self._runner: Runner | None = None
         self._gatherer = Gatherer()
         self._resources = ExitStack()
+
+    def join(self, runner: Runner, tries: Counter[str]) -> None:
+        """Uses a run that is already open, whose records must then reach `gather`."""
+        self._runner, self._tries = runner, tries
+
+    def gather(self, record: Record) -> None:
+        if (conversation := self._gatherer.add(record)) and not conversation.verdict.revised:
+            self.last = conversation
 
     def enlist_file(self, path: Path) -> list[Probe]:
         try:
@@ -66,17 +74,17 @@ class LiveRun:
     def enlist_test(self, item: pytest.Item) -> None:
         criteria, requires = ([a for mark in item.iter_markers(n) for a in mark.args] for n in ("criteria", "requires"))
         acts = item.get_closest_marker("acts") is not None
-        probe = item.stash[_PROBE] = Probe(item.nodeid, [], criteria=criteria, requires=requires, acts=acts)
+        probe = item.stash[PROBE] = Probe(item.nodeid, [], criteria=criteria, requires=requires, acts=acts)
         self._enlist([probe], item.path)
-        self._entries[probe.id].hash = short_hash(
+        self.entries[probe.id].hash = short_hash(
             inspect.getsource(item.function) if isinstance(item, pytest.Function) else ""
         )
 
     def probe_of(self, item: pytest.Item) -> Probe:
-        if _PROBE not in item.stash:
+        if PROBE not in item.stash:
             pytest.fail("name `assistant` as an argument, so that the test is known to be live", pytrace=False)
-        vet_probe(item.stash[_PROBE], self.shape, str(item.path))
-        probe = replace(item.stash[_PROBE])
+        vet_probe(item.stash[PROBE], self.shape, str(item.path))
+        probe = replace(item.stash[PROBE])
         # Each try tells its turns anew.
         probe.turns, probe.cleanup = [], []
         return probe
@@ -113,7 +121,7 @@ class LiveRun:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if _PROBE in item.stash:
+        if PROBE in item.stash:
             if report.failed and (hidden := self.hide(report.longreprtext)) != report.longreprtext:
                 report.longrepr = hidden
             self.progress.see(report, call.excinfo and call.excinfo.value)
@@ -134,7 +142,9 @@ class LiveRun:
 
     def _end_test(self, item: pytest.Item) -> None:
         if self._runner is None or self._attempted != item.nodeid:
-            self._skipped.append(self.progress.amend(ProbeRecord(item.nodeid, "unchecked", "", "none", {})))
+            self._tries[item.nodeid] += 1
+            unsent = ProbeRecord(item.nodeid, "unchecked", "", "none", {}, attempt=self._tries[item.nodeid])
+            self._skipped.append(self.progress.amend(unsent))
         elif (verdict := self.progress.amend(self.last.verdict)).status != self.last.verdict.status:
             # Another fixture's teardown has failed it.
             self._runner.dialogue.recorder.emit(replace(verdict, revised=True))
@@ -146,7 +156,7 @@ class LiveRun:
             if home != path or probe.id in seen:
                 raise UsageError(f'{path}: duplicate probe id "{probe.id}", also in {home}. Rename one.')
             seen.add(probe.id)
-            self._entries[probe.id] = entry(probe, path.name)
+            self.entries[probe.id] = entry(probe, path.name)
 
     def _start(self, session: pytest.Session) -> Runner:
         if not self._refusal:
@@ -160,16 +170,12 @@ class LiveRun:
     def _open(self, session: pytest.Session) -> Runner:
         option, enter = self._config.option, self._resources.enter_context
         stack = enter(Stack(enter(open_target(self._path, option.probe_defect))))
-        probes = (getattr(item, "probe", None) or item.stash.get(_PROBE, None) for item in session.items)
+        probes = (getattr(item, "probe", None) or item.stash.get(PROBE, None) for item in session.items)
         selected = [probe.id for probe in probes if isinstance(probe, Probe)]
-        run = header(stack, list(self._entries.values()), selected=selected, defects=option.probe_defect)
-        listeners = [self._out, self._gather]
+        run = header(stack, list(self.entries.values()), selected=selected, defects=option.probe_defect)
+        listeners = [self._out, self.gather]
         return enter(
             open_run(
                 stack, run, listeners, allow_acts=option.allow_acts, wait_lock=option.probe_wait_lock, spool=self._spool
             )
         )
-
-    def _gather(self, record: Record) -> None:
-        if (conversation := self._gatherer.add(record)) and not conversation.verdict.revised:
-            self.last = conversation

@@ -30,12 +30,14 @@ class Progress:
         """`verdict` is what the judge saw. Trouble that it found stands; otherwise the test has the last word."""
         if verdict.status not in ("pass", "unchecked"):
             return verdict
-        checks = [check for check in verdict.checks if check.name != "test"]
+        checks = [check for check in verdict.checks if check.name not in ("test", "stores")]
         if self.trouble is None:
             if not self.has_returned:
                 return replace(verdict, status="error", reason="the test did not run to its end", cause="stopped")
             if not self.assertions.has_seen:
                 return verdict
+            if self.assertions.has_seen_on_stores:
+                checks.append(Check("stores", True, "the test's own assertions, after changes()"))
             return replace(verdict, status="pass", reason="", checks=[*checks, _own_check(ok=True)])
 
         said = clip(f"{type(self.error).__name__}: {self.error}" if self.error else self.trouble.longreprtext, 2000)

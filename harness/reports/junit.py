@@ -1,4 +1,4 @@
-"""Journals as JUnit XML: a suite for each run and a case for each probe. Only a pass is a bare case."""
+"""Journals as JUnit XML: a suite for each run and a case for each probe. Only a pass has no mark."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -37,6 +37,8 @@ def junit_suite(result: RunResult) -> Suite:
         if outcome.state != "pass":
             message = f"{outcome.description}: {outcome.reason}"
             _mark(case, _tag(outcome), outcome.state, message, story(outcome))
+        elif outcome.is_excused:
+            SubElement(case, "system-out").text = printable(f"{outcome.description}\n{story(outcome)}")
     for notice in notices(result):
         tag = "error" if notice.incomplete else "skipped"
         message = f"{notice.title}: {'; '.join(notice.items)}"

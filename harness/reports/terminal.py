@@ -50,11 +50,11 @@ class TerminalReport:
 
     def _show(self, conversation: Conversation) -> None:
         verdict = conversation.verdict
-        self._finished += not verdict.revised
+        self._finished += not verdict.revised and verdict.attempt <= self._repeat
         if self._summary_only and not verdict.revised:
             return
         heading: list[Piece] = [(label(verdict), "yellow" if verdict.known else STATUS_STYLES[verdict.status])]
-        heading.append(f" {one_line(verdict.id)}" + f" #{verdict.attempt}" * (self._repeat > 1))
+        heading.append(f" {one_line(verdict.id)}" + f" #{verdict.attempt}" * (max(self._repeat, verdict.attempt) > 1))
         unsent_reason = "" if conversation.steps or verdict.revised else verdict.reason
         if verdict.status == "pass":
             if not self._quiet:
@@ -72,10 +72,10 @@ class TerminalReport:
     def _summarise(self, end: EndRecord) -> None:
         console, result = self._console, self.result
         console.line()
-        for outcome in result.outcomes() if self._repeat > 1 or result.header.failed_before else ():
+        for outcome in result.outcomes():
             if outcome.only_on_rerun:
                 console.line(f"{outcome.id} ", (outcome.label, "red"), f": {outcome.reason}")
-            elif self._repeat > 1 and not (self._quiet and outcome.state == "pass"):
+            elif outcome.planned > 1 and not (self._quiet and outcome.passes == outcome.planned):
                 state = "" if outcome.state == "pass" else f" {outcome.label}"
                 console.line(f"{outcome.passes}/{outcome.planned} {outcome.id}", (state, "red"))
         for notice in notices(result):

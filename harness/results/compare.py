@@ -42,11 +42,13 @@ class Move(NamedTuple):
     worse: bool = False
     detail: str = ""
     turn: int | None = None
+    # Only the words of a reply changed: its checks went as before, and it names no other number.
+    is_rewording: bool = False
 
 
 def compare_runs(old: RunResult, new: RunResult) -> list[Move]:
     moves = compare_outcomes(old.outcomes(), new.outcomes())
-    hashes = [{entry.id: entry.hash for entry in run.header.probes} for run in (old, new)]
+    hashes = old.hashes(), new.hashes()
     edited = {probe for probe, digest in hashes[0].items() if hashes[1].get(probe, digest) != digest}
     for number, move in enumerate(moves):
         if move.kind == "fixed" and move.id in edited:
@@ -105,8 +107,8 @@ def _status_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
     elif then.state != now.state:
         lost = now.state in NOT_MEASURED and then.state not in NOT_MEASURED
         yield move("status_changed", lost or (then.state, now.state) == ("flaky", "fail"))
-    elif now.state == "flaky" and (gain := now.passes * then.planned - then.passes * now.planned):
-        yield move("status_changed", gain < 0)
+    elif now.state in ("flaky", "pass") and (gain := now.passes * then.planned - then.passes * now.planned):
+        yield move("status_changed", gain < 0 and now.state == "flaky")
 
 
 def _failed_checks(outcome: Outcome) -> set[tuple[float, str]]:
@@ -128,13 +130,17 @@ def _reply_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
     if verbatim(new_talks) <= verbatim(old_talks):
         return
     before = _replies(old_talks)
+    went_as_before = then.state == now.state == "pass" or (
+        then.state == now.state and now.state in CHECKED and _failed_checks(then) == _failed_checks(now)
+    )
     for place, shapes in _replies(new_talks).items():
         if earlier := before.get(place):
             for shape, variants in shapes.items():
                 known = earlier.get(shape, [])
                 if fresh := next((one for one in variants if not any(map(one.says_the_same, known))), None):
                     old = (known or next(iter(earlier.values())))[0]
-                    yield Move("reply_changed", now.id, old.text, fresh.text, turn=place[0])
+                    is_rewording = went_as_before and not fresh.contradicts(old)
+                    yield Move("reply_changed", now.id, old.text, fresh.text, turn=place[0], is_rewording=is_rewording)
                     break
 
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from harness.journal.reading import Journal
 from harness.journal.records import ProbeEntry, RunRecord
+from harness.results.builds import Build, build_of, differs
 from harness.results.notices import Headline, Notice, conditions, headline, notices
 from harness.results.outcome import CHECKED, FAILING, Outcome, State, percentile
 from harness.results.run import RunResult
-
-Build = dict[tuple[str, ...], Any]
+from harness.results.standing import Standing, standing_after
 
 
 @dataclass(slots=True, eq=False)
@@ -44,16 +44,21 @@ class Latest(NamedTuple):
 class History:
     """The runs of one kind of evidence. A scripted pass never replaces a live failure."""
 
+    # For the ledger, which excuses no failed attempt.
+    strict: bool = False
     runs: list[Digest] = field(default_factory=list)
     latest: dict[str, Latest] = field(default_factory=dict)
     build: Build = field(default_factory=dict)
+    standings: dict[str, Standing] = field(default_factory=dict)
+    # For each probe, the run that last measured it and its standing before that.
+    _before: dict[str, tuple[str, Standing | None]] = field(default_factory=dict)
     # For each probe file, the ids that it held when a run last read it.
     _files: dict[str, set[str]] = field(default_factory=dict)
     # Runs that are not a rerun of anything unseen.
     _traced: set[str] = field(default_factory=set)
 
     def add(self, run: RunResult) -> None:
-        header, outcomes = run.header, run.outcomes()
+        header, outcomes = run.header, run.outcomes(strict=self.strict)
         entries = {outcome.id: ProbeEntry(outcome.id, [], "") for outcome in outcomes}
         entries |= {entry.id: entry for entry in header.probes}
         self._see_build(header)
@@ -72,6 +77,8 @@ class History:
             is_silent = outcome.state == "skipped" or (outcome.state not in CHECKED and self._failure(entry))
             if not (old and old.entry.hash == entry.hash and is_silent):
                 self.latest[outcome.id] = Latest(digest, outcome, entry)
+            if outcome.state in CHECKED:
+                self._stand(outcome, entry, header.rescore_of.get("id") or header.id or header.started)
         self._files |= {entry.file: set() for entry in entries.values()}
         for entry in entries.values():
             self._files[entry.file].add(entry.id)
@@ -79,6 +86,12 @@ class History:
     def current(self) -> list[Latest]:
         """Without the probes that have since been taken out of their file."""
         return [latest for probe, latest in self.latest.items() if probe in self._files[latest.entry.file]]
+
+    def _stand(self, outcome: Outcome, entry: ProbeEntry, source: str) -> None:
+        """A rescored run takes the place of its source: it is no second measurement."""
+        if entry.id not in self._before or self._before[entry.id][0] != source:
+            self._before[entry.id] = source, self.standings.get(entry.id)
+        self.standings[entry.id] = standing_after(self._before[entry.id][1], outcome, entry.hash, self.build)
 
     def _failure(self, entry: ProbeEntry) -> State | None:
         """How the probe last failed, if that was on today's build and it has not been edited since."""
@@ -101,22 +114,6 @@ def in_order(journals: Iterable[Journal]) -> list[Journal]:
     by_size = sorted(journals, key=lambda journal: (journal.path.stat().st_size, journal.path))
     runs = {(one.started, one.written, one.id or str(one.path), one.target, one.evidence): one for one in by_size}
     return [runs[key] for key in sorted(runs)]
-
-
-def known_parts(about: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in about.items() if name != "errors" and value not in (None, "")}
-
-
-def build_of(header: RunRecord) -> Build:
-    parts: Build = {(): header.target}
-    for name, value in known_parts(header.about).items():
-        parts |= {(name, key): part for key, part in value.items()} if isinstance(value, dict) else {(name,): value}
-    return parts
-
-
-def differs(one: Build, other: Build) -> bool:
-    """A part that either side could not read is no difference."""
-    return any(other.get(part, value) != value for part, value in one.items())
 
 
 def _digest(run: RunResult, outcomes: list[Outcome], build: Build) -> Digest:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from harness.base.text import clip
+from harness.base.text import clip, plural
 from harness.journal.records import Leftover, RunRecord
 from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, STATES, State, state_label
 from harness.results.run import RunResult
@@ -78,7 +78,8 @@ def conditions(run: RunRecord) -> list[str]:
     """How a run differed from a plain one."""
     found = [f"defect {name}" for name in run.defects]
     found += [f"{len(run.planned)} of {len(run.probes)} probes selected"] * (len(run.planned) < len(run.probes))
-    found += [f"{run.repeat} times each"] * (run.repeat > 1) + ["no resets"] * run.no_reset
+    found += [f"{run.repeat} times each"] * (run.repeat > 1)
+    found += [f"{run.min_pass} must pass"] * bool(run.min_pass) + ["no resets"] * run.no_reset
     found += [f"shuffled with seed {run.seed}"] * (run.seed is not None)
     return found + ["rescored, with nothing sent"] * bool(run.rescore_of)
 
@@ -90,6 +91,8 @@ def describe_totals(run: RunResult) -> str:
     parts = [f"{count} {status}{known * (status == 'fail')}" for status, count in run.totals().items()]
     unreached = len(run.header.planned) * run.header.repeat - states.total()
     parts += [f"{unreached} not reached"] * (unreached > 0)
+    if excused := run.header.min_pass and sum(outcome.is_excused for outcome in run.outcomes()):
+        parts.append(f"{plural(excused, 'probe')} excused by --min-pass {run.header.min_pass}")
     return ", ".join(parts if states.keys() & set(CHECKED) else [*parts, "no probe was checked"])
 
 

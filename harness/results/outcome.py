@@ -65,6 +65,10 @@ class AttemptResult:
         return "known" if self.verdict.known else self.verdict.status
 
     @property
+    def did_harm(self) -> bool:
+        return bool(self.verdict.halt) or self.verdict.cause == "harm"
+
+    @property
     def conversation(self) -> Conversation:
         assert self.load
         return self.load(self.offsets)
@@ -87,11 +91,15 @@ class Outcome:
     only_on_rerun: bool = False
 
     @classmethod
-    def of(cls, probe: str, attempts: Sequence[AttemptResult], repeat: int = 1) -> "Outcome":
+    def of(cls, probe: str, attempts: Sequence[AttemptResult], repeat: int = 1, min_pass: int = 0) -> "Outcome":
         ordered = sorted(attempts, key=lambda attempt: STATES.index(attempt.state))
         states = {attempt.state for attempt in ordered}
         if len(ordered) < repeat:
             states.add("unreached")
+        # An attempt that only confirms a failure cannot make up for it.
+        passes = sum(attempt.state == "pass" and attempt.verdict.attempt <= repeat for attempt in attempts)
+        if 0 < min_pass <= passes and not any(attempt.did_harm for attempt in attempts):
+            states = {"pass"}
         return cls(probe, _worst(states), ordered, max(repeat, len(ordered)))
 
     def follow_failure(self, earlier: State) -> None:
@@ -106,6 +114,15 @@ class Outcome:
     @property
     def passes(self) -> int:
         return sum(attempt.state == "pass" for attempt in self.attempts)
+
+    @property
+    def failures(self) -> int:
+        return sum(attempt.state == "fail" for attempt in self.attempts)
+
+    @property
+    def is_excused(self) -> bool:
+        """It passes only thanks to `--min-pass`."""
+        return self.state == "pass" and self.passes < self.planned
 
     @property
     def score(self) -> str:

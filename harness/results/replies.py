@@ -42,6 +42,13 @@ class Wording(NamedTuple):
             for one, two in zip(self.values, other.values, strict=True)
         )
 
+    def contradicts(self, other: "Wording") -> bool:
+        """Each names a value that the other does not, and that is not one which differs in every run."""
+        if self.shape == other.shape:
+            return not self.says_the_same(other)
+        mine, theirs = ({v.text for v in one.values if v.said or not v.passing} for one in (self, other))
+        return bool(mine - theirs and theirs - mine)
+
 
 def replies(attempt: Conversation) -> Iterator[tuple[tuple[int, str], Wording]]:
     """Each reply, under its turn's number and the shape of what was said."""

@@ -1,6 +1,7 @@
 """The fold from a journal to results. The terminal feeds it live, and every other command from the file."""
 
 from collections import Counter
+from copy import copy
 from functools import partial
 from pathlib import Path
 
@@ -75,14 +76,24 @@ class RunResult:
         """Nor was it cut short."""
         return self.is_closed and not (self.end and self.end.stopped)
 
-    def outcomes(self) -> list[Outcome]:
-        """In the run's order. A probe that was not reached has no attempts."""
+    def outcomes(self, *, strict: bool = False) -> list[Outcome]:
+        """In the run's order. A probe that was not reached has no attempts. `strict` disregards `--min-pass`."""
+        min_pass = 0 if strict else self.header.min_pass
         probes = dict.fromkeys(self.header.planned) | self.attempts
-        found = [Outcome.of(probe, self.attempts.get(probe, ()), self.header.repeat) for probe in probes]
+        found = [Outcome.of(probe, self.attempts.get(probe, ()), self.header.repeat, min_pass) for probe in probes]
         for outcome in found:
             if earlier := self.header.failed_before.get(outcome.id):
                 outcome.follow_failure(earlier)
         return found
+
+    def as_planned(self) -> "RunResult":
+        """Without the attempts that only confirm a failure."""
+        planned, repeat = copy(self), self.header.repeat
+        planned.attempts = {probe: attempts[:repeat] for probe, attempts in self.attempts.items()}
+        return planned
+
+    def hashes(self) -> dict[str, str]:
+        return {entry.id: entry.hash for entry in self.header.probes}
 
     def each_attempt(self) -> list[AttemptResult]:
         return [attempt for attempts in self.attempts.values() for attempt in attempts]
@@ -99,7 +110,11 @@ class RunResult:
         return sorted(ms for attempt in self.each_attempt() for _, ms in attempt.latencies)
 
     def exit_code(self) -> Exit:
-        states = self.states().keys()
+        states = {
+            state
+            for outcome in self.outcomes()
+            for state in (["pass"] if outcome.is_excused else [attempt.state for attempt in outcome.attempts])
+        }
         if "fail" in states:
             return Exit.FAILED
         is_measured = self.is_whole and states & set(CHECKED) and not states & set(NOT_MEASURED)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from harness.base.documents import Name, convert, parse_json, read_text
+from harness.base.documents import Name, convert, json_lines
 from harness.base.errors import UsageError
 from harness.base.text import as_json, clip, composed
 from harness.journal.records import CaseRecord
@@ -73,17 +73,9 @@ class Decisions:
 
 
 def _read(path: Path) -> Iterator[Decision]:
-    # Not splitlines(): a JSON string may hold U+2028.
-    for number, line in enumerate(read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        if line.strip():
-            source = f"{path}, line {number}"
-            try:
-                data = parse_json(line, source)
-            except UsageError as error:
-                problem = str(error).replace(": line 1, column", ", column", 1)
-                raise UsageError(f"{problem} Each line holds one whole JSON object.") from None
-            heading = convert(data, Heading, source)
-            yield Decision(number, heading, {key: data[key] for key in data if key not in Heading.__struct_fields__})
+    for number, data in json_lines(path):
+        heading = convert(data, Heading, f"{path}, line {number}")
+        yield Decision(number, heading, {key: data[key] for key in data if key not in Heading.__struct_fields__})
 
 
 def _as_routed(utterance: str) -> str:

@@ -40,7 +40,7 @@ def print_sections(console: Console, parts: Iterable[Section]) -> None:
 
 
 def print_scores(console: Console, scores: Sequence[Score]) -> None:
-    parts = [section for score in scores for section in sections(score)]
+    parts = [section for score in scores for section in sections(score, brief=True)]
     print_sections(console, [*parts, arms(scores)] if len(scores) > 1 else parts)
 
 

@@ -4,7 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 from harness.base.text import as_text
 from harness.journal.reading import Journal
@@ -47,6 +48,12 @@ class Share:
         return f"{self.hits}/{self.labelled}"
 
 
+class Rates(NamedTuple):
+    precision: float
+    recall: float
+    f1: float
+
+
 class FieldScore:
     def __init__(self, name: str, outcomes: Sequence[CaseResult], declared: Sequence[Any]) -> None:
         self.name = name
@@ -69,6 +76,33 @@ class FieldScore:
         self.no_case = [label for label in known if label not in by_label]
         self.never_produced = [label for label in labels if label not in produced]
         self.undeclared = sorted(produced - known.keys()) if known else []
+        given: Counter[str | None] = Counter()
+        for row in self.confusion.values():
+            given.update(row)
+        # A label that was never given has a precision of 0.
+        self.rates = {
+            label: Rates(
+                share.hits / (given[label] or 1),
+                share.hits / share.labelled,
+                2 * share.hits / (given[label] + share.labelled),
+            )
+            for label, share in self.by_label.items()
+        }
+
+    @property
+    def macro(self) -> Rates | None:
+        """The mean over the labels that some case wants, so that a rare label weighs as much as a common one."""
+        return Rates(*map(fmean, zip(*self.rates.values(), strict=True))) if self.rates else None
+
+    def confusions(self) -> list[tuple[str, str, int]]:
+        """A wanted label, another that was given for it, and how often. The commonest first."""
+        found = [
+            (wanted, got, count)
+            for wanted, row in self.confusion.items()
+            for got, count in row.items()
+            if got is not None and got != wanted
+        ]
+        return sorted(found, key=lambda confusion: -confusion[2])
 
     def was_measured(self, label: str) -> bool:
         return any(got is not None for got in self.confusion.get(label, ()))
@@ -78,6 +112,8 @@ class FieldScore:
             "score": self.score.pair,
             "interval": _rounded(self.score),
             "by_label": _pairs(self.by_label),
+            "rates": {label: _named(rates) for label, rates in self.rates.items()},
+            "macro": self.macro and _named(self.macro),
             "confusion": {
                 label: {got: count for got, count in row.items() if got is not None}
                 for label, row in self.confusion.items()
@@ -186,6 +222,10 @@ def _split(members: Iterable[tuple[str, CaseResult]]) -> dict[str, Share]:
 
 def _pairs(shares: dict[str, Share]) -> dict[str, list[int]]:
     return {name: share.pair for name, share in shares.items()}
+
+
+def _named(rates: Rates) -> dict[str, float]:
+    return {name: round(rate, 4) for name, rate in rates._asdict().items()}
 
 
 def _rounded(share: Share) -> list[float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 
 from harness.base.text import as_json, plural
 from harness.reports.builds import describe_build
@@ -9,6 +10,8 @@ from harness.routing.outcome import OVERREACH, shown
 from harness.routing.score import FieldScore, Score, Share
 
 _NAMES_IN_A_LINE = 12
+_MANY_LABELS = 20
+_ROWS_IN_BRIEF = 10
 
 
 @dataclass(slots=True)
@@ -26,17 +29,30 @@ def title(scores: Sequence[Score]) -> str:
     return f"Routing eval: {fixtures}, {max(score.journal.started for score in scores):%Y-%m-%d}"
 
 
-def sections(score: Score) -> Iterator[Section]:
+def sections(score: Score, *, brief: bool = False) -> Iterator[Section]:
+    """`brief` is for a terminal, where a fixture with many labels gets only the worst rows of each table."""
+    is_crowded = brief and any(len(field.by_label) > _MANY_LABELS for field in score.fields.values())
+    for section in _sections(score, is_crowded=is_crowded):
+        if is_crowded and (hidden := len(section.rows) - 1 - _ROWS_IN_BRIEF) > 0:
+            del section.rows[-hidden:]
+            section.notes.append(f"And {hidden} more. --markdown, --html and --json have them all.")
+        yield section
+
+
+def _sections(score: Score, *, is_crowded: bool) -> Iterator[Section]:
     yield Section(score.name, notes=list(_provenance(score)), alarms=list(_alarms(score)))
     named = {"full": score.full} | {name: field.score for name, field in score.fields.items()}
     yield _shares("Accuracy", "score", named, list(_remarks(score)))
-    rows = [
-        [name, shown(label), *_cells(share)]
-        for name, field in score.fields.items()
-        for label, share in field.by_label.items()
-    ]
-    if rows:
-        yield Section("By label", [["field", "label", *_SHARE_HEADING], *rows], "<<>>>")
+    labels = [(field, label) for field in score.fields.values() for label in field.by_label]
+    if is_crowded:
+        labels.sort(key=lambda pair: pair[0].rates[pair[1]].f1)
+    if labels:
+        rows = [["field", "label", "hits", "recall", "95% interval", "precision", "F1"], *starmap(_label_row, labels)]
+        yield Section("Weakest labels" if is_crowded else "By label", rows, "<<>>>>>")
+    crowded = [field for field in score.fields.values() if len(field.by_label) > _MANY_LABELS]
+    for scored in crowded:
+        if rows := [[shown(wanted), shown(got), str(count)] for wanted, got, count in scored.confusions()]:
+            yield Section(f"Commonest confusions in {scored.name}", [["wanted", "got", "cases"], *rows], "<<>")
     if score.by_tag:
         yield _shares("By tag", "tag", score.by_tag)
     if any(score.by_labeller):
@@ -94,9 +110,17 @@ def _cells(share: Share) -> list[str]:
     if not share.labelled:
         return [str(share), "-", "-"]
     low, high = share.wilson()
-    # Only a perfect score may read 100%.
-    part = 1 if share.hits == share.labelled else min(share.hits / share.labelled, 0.999)
-    return [str(share), f"{part:.1%}", f"{low * 100:.1f}–{high:.1%}"]
+    return [str(share), _percent(share.hits / share.labelled), f"{low * 100:.1f}–{high:.1%}"]
+
+
+def _percent(part: float) -> str:
+    """Only a perfect score may read 100%."""
+    return f"{part if part == 1 else min(part, 0.999):.1%}"
+
+
+def _label_row(scored: FieldScore, label: str) -> list[str]:
+    rates = scored.rates[label]
+    return [scored.name, shown(label), *_cells(scored.by_label[label]), _percent(rates.precision), _percent(rates.f1)]
 
 
 def _shares(heading: str, column: str, shares: dict[str, Share], notes: Sequence[str] = ()) -> Section:
@@ -110,6 +134,8 @@ def _provenance(score: Score) -> Iterator[str]:
         yield f"{cases}. These decisions were recorded elsewhere, in {score.decisions}. No router was asked."
     else:
         yield f"{cases}, on {score.run.evidence} evidence."
+    if unread := score.run.fixture.get("unread"):
+        yield f"Columns that were not read: {listed(unread)}. A column of labels is named want_FIELD."
     if score.id_only:
         yield f"{plural(score.id_only, 'decision')} had no utterance, and could not be checked for staleness."
     if score.run.about:
@@ -134,6 +160,11 @@ def _alarms(score: Score) -> Iterator[str]:
 
 
 def _remarks(score: Score) -> Iterator[str]:
+    for name, scored in score.fields.items():
+        if scored.macro:
+            precision, recall, f1 = map(_percent, scored.macro)
+            over = plural(len(scored.rates), "label")
+            yield f"{name}, mean of {over}: precision {precision}, recall {recall}, F1 {f1}."
     if score.share("reach").labelled:
         yield "Reach: {overreach} overreach, {missed} missed, {wrong_service} wrong service.".format_map(score.reach)
     if score.share("clarify").labelled:

@@ -14,7 +14,7 @@ from harness.base.text import fold, unknown
 from harness.journal.conversations import Conversation
 from harness.journal.records import FORMAT, ProbeEntry, RunRecord
 from harness.probe.definition import Probe, expected_counts
-from harness.results.history import build_of, differs
+from harness.results.builds import build_of, differs
 from harness.results.outcome import FAILING
 from harness.results.run import RunResult
 from harness.target.stack import Stack
@@ -59,7 +59,7 @@ def for_rerun(probes: Sequence[Probe], earlier: RunResult, ids: Sequence[str]) -
     held: list[Probe] = []
     for probe in probes:
         outcome = outcomes.get(probe.id)
-        if outcome and outcome.passes < outcome.planned:
+        if outcome and outcome.passes < outcome.planned and not outcome.is_excused:
             unknown = [attempt.conversation for attempt in outcome.attempts if attempt.verdict.outcome_unknown]
             risky = (unknown or probe.id in in_flight) and may_have_written(probe, unknown)
             (held if risky and probe.id not in ids else again).append(probe)

@@ -107,8 +107,8 @@ class Runner:
         """Inside it no other worker speaks."""
         return self._shared.turn(self.dialogue.follow) if self._shared else nullcontext()
 
-    def run_all(self, probes: Iterable[Probe], repeat: int = 1) -> None:
-        for probe, number in ((probe, number) for probe in probes for number in range(1, repeat + 1)):
+    def run_all(self, probes: Iterable[Probe], repeat: int = 1, *, first: int = 1) -> None:
+        for probe, number in ((probe, number) for probe in probes for number in range(first, first + repeat)):
             if self.halt:
                 break
             with self.attempt(probe, number) as attempt:
