@@ -266,7 +266,11 @@ BOTH = {"notes": 1, "tasks": 1}
         ({"counted": 1}, "counted+9=х", [AIMED], [True]),
         (None, "", [AIMED], [True]),
         (ADDS, "", [{"say": AIMED, "always": True}], [True]),
-        (ADDS, "", [AIMED, "выключи музыку"], [False, True]),
+        (ADDS, "", [AIMED, "удали последнюю заметку"], [False, False]),
+        (ADDS, "notes+9=@", [AIMED, "вычеркни {{nonce}}"], [False, False]),
+        (ADDS, "notes+9=@, ~notes+10=опрос", ["удали последнюю заметку"], [False]),
+        (ADDS | {"tasks": "any"}, "notes+9=@", [AIMED, "вычеркни {{nonce}}"], [False, False]),
+        ({}, "", [AIMED, "выключи музыку"], [False, True]),
         (ADDS, "", ["удали последнюю заметку"], [False]),
         (ADDS, "notes+9=@", ["удали последнюю заметку"], [True]),
         (None, "notes+9=@, notes+10=к врачу", ["удали последнюю заметку"], [True]),
@@ -294,6 +298,17 @@ def test_turns_for_several_stores_are_said_only_as_a_whole(second, edits, turns,
     first = may_say(story.judge.running, 1)
     story = story.turn(undone, cleanup=True) if first else story
     assert [first, *(may_say(story.judge.running, n + 1) for n in range(1, turns))] == said
+
+
+@pytest.mark.parametrize(("acts", "edits", "said"), [(False, "notes+9=@", True), (False, "", False), (True, "", True)])
+def test_a_turn_that_is_not_aimed_goes_with_the_one_before_it(acts, edits, said):
+    story = Story().begin("a", ADDS, cleanup=[AIMED, "да"], acts=acts).turn(edits)
+    story = story.turn(cleanup=True) if edits else story
+    assert may_say(story.judge.running, 2) == said
+
+
+def test_harm_that_shows_just_after_a_probe_puts_its_pass_in_doubt():
+    assert Story().begin("a", {}).turn().end().reset("notes-1").result("a") == "error"
 
 
 @pytest.mark.parametrize(("acts", "stops"), [(False, True), (True, False)])

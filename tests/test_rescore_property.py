@@ -95,4 +95,4 @@ def test_rescore_gives_the_run_s_own_verdicts(stack):
         own = verdicts(map(decode, lines))
         assert verdicts(rescore(decode(lines[0]), map(decode, lines[1:]), probes)) == own, seed
         causes |= {verdict.cause for verdict in own[:-1]}
-    assert causes == {"", "check", "call", "harm", "late row", "leak"}
+    assert causes == {"", "check", "call", "harm", "late row", "leak", "stopped"}

@@ -42,6 +42,17 @@ def test_a_change_must_come_once_and_in_time(stack, seconds, failed):
     )
 
 
+@pytest.mark.parametrize(
+    ("step", "status"),
+    [({"within": 0.5}, "error"), ({"within": 9, "not_before": 1.5}, "error"), ({"within": 9}, "pass")],
+)
+def test_a_change_that_came_while_nothing_was_reading_is_not_timed(stack, step, status):
+    fires_after(stack, 1)
+    assert stack.run([probe("a", turn("напомни {{nonce}}", wait=2), step | {"stores": FIRES["stores"]})]).statuses == [
+        status
+    ]
+
+
 def test_a_step_answers_for_the_bare_turn_before_it(stack):
     fires_after(stack, 0)
     reason = stack.run([probe("a", "напомни {{nonce}}", {"within": 1, "stores": {"tasks": 1}})]).probes["a"]["reason"]
@@ -79,8 +90,7 @@ def test_the_fixture_waits(stack, seconds, status):
     stack.target()
     source = """
 def test_fires(assistant):
-    assistant.say(f"напомни {assistant.nonce}")
-    assert assistant.wait(5, {"tasks": 1, "notes": "any"}, not_before=1)["tasks"].added
+    assert assistant.wait(5, {"tasks": 1, "notes": "any"}, not_before=1, after="напомни")["tasks"].added
 """
     (stack.folder / "test_own.py").write_text(source)
     command("pytest", "--probe-target=probes.toml", "--probe-out=j.jsonl", cwd=stack.folder)

@@ -101,5 +101,10 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
     ):
         console.line((f"No rows to search in {', '.join(blind)}, which the run wrote to. Give each a `key`.", "yellow"))
         return Exit.UNMEASURED
+    if recovery.lacks_a_nonce:
+        console.line(
+            ("A probe was cut off, and this older journal lacks its nonce. Look for its rows yourself.", "yellow")
+        )
+        return Exit.UNMEASURED
     console.line(f"No row of {journal.path.name} is left.")
     return Exit.OK

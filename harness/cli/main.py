@@ -81,6 +81,11 @@ def launch(program: str, module: str, arguments: Sequence[str]) -> NoReturn:
         code = stop.exit_code if isinstance(stop, Interrupted) else 130
     except BrokenPipeError:
         code = Exit.UNMEASURED
+    except OSError as error:
+        # Such as a full disk behind stdout.
+        with suppress(OSError):
+            print(f"{program}: {error}.", file=sys.stderr)
+        code = Exit.UNMEASURED
     except Exception:
         # Python's own exit code for a crash is 1, which here would blame the assistant.
         sys.excepthook(*sys.exc_info())

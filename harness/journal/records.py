@@ -243,8 +243,9 @@ class TurnRecord(Step, tag="turn"):
     unsettled: bool = False
     # It provably never left.
     unsent: bool = False
-    # For a waiting step: its `within`, and when the reading began at which its stores first held.
+    # For a waiting step: its `within`, and when the last reading that lacked its changes, and the next, began.
     within: float = 0
+    lacked_at: float = 0
     held_at: float = 0
 
 

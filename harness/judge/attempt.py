@@ -22,7 +22,17 @@ from harness.journal.records import (
     Status,
     TurnRecord,
 )
-from harness.judge.checks import STILL, capture, check_answer, check_store, check_timing, concerned, fits, unmeant
+from harness.judge.checks import (
+    STILL,
+    Untimed,
+    capture,
+    check_answer,
+    check_store,
+    check_timing,
+    concerned,
+    fits,
+    unmeant,
+)
 from harness.judge.footprint import Footprint
 from harness.judge.ownership import Author, Place
 from harness.probe.definition import Probe, StoreExpectation, Turn, expected_counts
@@ -72,7 +82,7 @@ class AttemptJudge:
         self._stores = shape.stores
         self._troubles: dict[Weight, Trouble] = {}
         self._heard: TurnRecord | None = None
-        self._sent_at = 0.0
+        self._sent_at = self._read_at = 0.0
         # What the latest turns with no `stores` changed. A waiting step answers for that too.
         self._unchecked: Changes = {}
         self._checks: list[Check] = []
@@ -149,6 +159,7 @@ class AttemptJudge:
             checks = self._check_stores(step, turn.stores, self._answered_for(turn, changes), own, turn.known or {})
             if turn.within and isinstance(step, TurnRecord) and all(check.ok for check in checks):
                 checks += self._check_timing(turn, turn.stores, step, changes)
+        self._read_at = step.read_at or self._sent_at
         self._unchecked = merged(self._unchecked, changes) if turn is None or turn.stores is UNSET else {}
         if step.error:
             if turn or not step.cleanup:
@@ -172,22 +183,21 @@ class AttemptJudge:
         return merged(self._unchecked, changes) if turn.within else changes
 
     def _check_timing(self, turn: Turn, expected: Expected, record: TurnRecord, changes: Changes) -> list[Check]:
-        """A message tells when it came. Another change is timed by the readings, or at the reply if none missed it."""
-        replied_at, all_changes = self.author.replied_at, self._answered_for(turn, changes)
-        times, in_time = [], True
+        """A message tells when it came. Another change came between two readings."""
+        all_changes, spans = self._answered_for(turn, changes), []
         for name, wanted in expected.items():
-            if not any(expected_counts(wanted)):
-                continue
-            if self._stores[name].listens:
-                arrivals = [
-                    row.at for row in concerned(wanted, all_changes[name].added, self._stores[name], self.variables)
-                ]
-                times += arrivals
-                in_time &= max(arrivals) <= replied_at + turn.within
-            else:
-                times.append((record.held_at or record.read_at) if name in changes else replied_at)
-                in_time &= bool(record.held_at)
-        return check_timing(turn, times, self._sent_at, replied_at, in_time=in_time)
+            store = self._stores[name]
+            if any(expected_counts(wanted)) and store.listens:
+                spans += [(row.at, row.at) for row in concerned(wanted, all_changes[name].added, store, self.variables)]
+            elif any(expected_counts(wanted)) and name in changes:
+                spans.append((record.lacked_at or self._read_at, record.held_at or record.read_at))
+            elif any(expected_counts(wanted)):
+                spans.append((self._sent_at, self._read_at))
+        try:
+            return check_timing(turn, spans, self._sent_at, self.author.replied_at)
+        except Untimed as error:
+            self.note("error", "check", str(error), record)
+            return []
 
     def _is_last(self, record: TurnRecord) -> bool:
         return not record.cleanup and record.n == len(self.probe.turns)

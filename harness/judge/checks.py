@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import UNSET, to_builtins
 
+from harness.base.errors import HarnessError
 from harness.base.text import as_json, as_text, mixed_words, plural
 from harness.journal.changes import describe_change
 from harness.journal.records import Change, Check, Row, StoreTraits
@@ -14,6 +15,8 @@ from harness.probe.matchers import Bare, Expectation, describe, holds, search
 from harness.probe.placeholders import Variables, names_in
 
 STILL = Change(0)
+# Readings that are further apart do not time a change.
+_READING_GAP_SECONDS = 0.5
 
 
 def check_answer(turn: Turn, reply: str, fields: Mapping[str, Any], ms: float, variables: Variables) -> list[Check]:
@@ -61,15 +64,28 @@ def check_store(
     return _check(name, change.net == wanted, f"a net change of {wanted:+}", _saw(change))
 
 
-def check_timing(turn: Turn, times: list[float], sent_at: float, replied_at: float, *, in_time: bool) -> list[Check]:
-    """Of a waiting step whose stores hold. `times` are those at which its changes came."""
-    if not times:
+class Untimed(HarnessError):
+    pass
+
+
+def check_timing(turn: Turn, spans: list[tuple[float, float]], sent_at: float, replied_at: float) -> list[Check]:
+    """Of a waiting step whose stores hold. Each span is the two times between which one of its changes came."""
+    deadline, earliest = replied_at + turn.within, sent_at + turn.not_before
+    for start, end in spans:
+        bounds = [deadline, *[earliest] * bool(turn.not_before)]
+        if end - start > _READING_GAP_SECONDS and any(start < bound < end for bound in bounds):
+            raise Untimed(
+                f"the change cannot be timed: the stores were not read between {max(start - sent_at, 0):.1f} s and "
+                f'{end - sent_at:.1f} s after the turn. Put the step straight after a turn with no "stores" or "wait"'
+            )
+    if not spans:
         return []
-    early, late = min(times) - sent_at, max(times) - replied_at
-    checks = [_check("within", in_time, f"it within {turn.within:g} s", f"saw it after {late:.1f} s")]
+    first, (latest_start, last) = min(end for _, end in spans), max(spans)
+    seen = f"saw it after {last - replied_at:.1f} s"
+    checks = [_check("within", latest_start < deadline, f"it within {turn.within:g} s", seen)]
     if turn.not_before:
-        expected = f"it no sooner than {turn.not_before:g} s"
-        checks.append(_check("not_before", early >= turn.not_before, expected, f"saw it after {max(early, 0):.1f} s"))
+        seen = f"saw it after {max(first - sent_at, 0):.1f} s"
+        checks.append(_check("not_before", first >= earliest, f"it no sooner than {turn.not_before:g} s", seen))
     return checks
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from harness.journal.changes import merged
+from harness.journal.changes import counted, merged
 from harness.journal.records import Changes, Row
 from harness.judge.ownership import Author, Ownership, Place
 
@@ -20,13 +20,15 @@ class Footprint:
         self.vouched: set[Place] = set()
         # The rows that a `remove` call has taken, or will when it lands.
         self.swept: set[Place] = set()
+        self._crowded: set[str] = set()
         self._written: set[str] = set()
         self._floors: Counter[str] = Counter()
         self._ownership = ownership
 
     def add(self, changes: Changes) -> None:
+        self._crowded.update(store for store, change in changes.items() for row in change.added if row.aside)
         self._written.update(filter(self.rows_in, self.standing))
-        self.standing = merged(self.standing, changes)
+        self.standing = merged(self.standing, counted(changes))
 
     def vouch(self, store: str, rows: Iterable[Row]) -> None:
         for row in rows:
@@ -62,7 +64,9 @@ class Footprint:
 
     def has_company(self, store: str) -> bool:
         """A new row that is not known to be its own stands there too."""
-        return store in self.standing and len(self.standing[store].added) > self.rows_in(store)
+        return store in self._crowded or (
+            store in self.standing and len(self.standing[store].added) > self.rows_in(store)
+        )
 
     def is_to_undo(self, store: str) -> bool:
         return self.rows_in(store) > 0 or any((store, row.key) in self.vouched for row in self.standing[store].changed)

@@ -111,7 +111,7 @@ class Judge:
             self._revisions.note_verdict(running.author, verdict, reads_stores=running.reads_stores)
 
     def _see_step(self, step: AnyStep, turn: Turn | None) -> list[ProbeRecord]:
-        running, during_turn = self.running, self._is_during_turn(step)
+        running, during_turn, halt = self.running, self._is_during_turn(step), self.halt
         if isinstance(step, RemoveRecord) and (author := self.ownership.claims.get((step.store, step.key))):
             author.cleaned_at = step.read_at
         own = {store: running.footprint.own(store) for store in step.changes} if running else {}
@@ -119,7 +119,9 @@ class Judge:
         changes = counted(step.changes)
 
         if running and (during_turn or step.cleanup):
-            running.footprint.add({name: change for name, change in changes.items() if not self._stores[name].listens})
+            running.footprint.add(
+                {name: change for name, change in step.changes.items() if not self._stores[name].listens}
+            )
             if isinstance(step, RemoveRecord) and not step.error:
                 running.footprint.swept.add((step.store, step.key))
             running.reads_stores |= isinstance(step, ReadingRecord) and not step.cleanup
@@ -132,8 +134,8 @@ class Judge:
         if isinstance(step, ResetRecord | TurnRecord):
             self._see_reply(step, turn)
 
-        if step.stray and not (running and running.turns_sent):
-            revisions += self._revisions.for_stray_message(step.error)
+        if (step.stray or self.halt != halt) and not (running and running.turns_sent):
+            revisions += self._revisions.doubt_latest(step.error if step.stray else self.halt)
 
         if not step.error or step.read_at:
             self._unread = None

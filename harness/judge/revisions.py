@@ -38,8 +38,8 @@ class Revisions:
         verdict = replace(verdict, checks=verdict.checks + checks, changes=merged(verdict.changes, rows))
         return [replace(verdict, status="fail", reason=f"{checks[0].name}: {problem}", cause="late row", revised=True)]
 
-    def for_stray_message(self, problem: str) -> list[ProbeRecord]:
-        """The latest probe's last reply may have been the stray one, and this its true reply."""
+    def doubt_latest(self, problem: str) -> list[ProbeRecord]:
+        """After a stray message, which may be its true reply, or harm, which may be its late doing."""
         if self._latest is None:
             return []
         (author, verdict), self._latest = self._latest, None

@@ -26,31 +26,31 @@ def can_fill(attempt: AttemptJudge, turn: Turn) -> bool:
 
 def may_say(attempt: AttemptJudge, number: int) -> bool:
     """Of the cleanup turn with this number, from 1."""
-    turn, aimed, footprint = attempt.probe.cleanup_turns[number - 1], aimed_turns(attempt), attempt.footprint
+    turns, aimed, footprint = attempt.probe.cleanup_turns, aimed_turns(attempt), attempt.footprint
+    turn, said, left = turns[number - 1], [n for n in aimed if n < number], [n for n in aimed if n >= number]
     if not (attempt.may_clean_up and can_fill(attempt, turn)):
         return False
     if number not in aimed:
-        return True
+        # It goes with the aimed turn before it, as its `да` does.
+        return turn.always or not (said and _is_about_rows(attempt)) or said[-1] in attempt.cleanup_said
     rows = {store: footprint.rows_in(store) for store in _stores_to_undo(attempt)}
     if not (any(rows.values()) and all(map(footprint.has_written, rows))):
         return False
     if not _names_a_row(turn) and any(map(footprint.has_company, rows)):
         return False
-    if len(rows) == 1:
+    if len(rows) == len({turns[n - 1].say for n in aimed}) == 1:
         return True
-    # Nothing tells which turn is for which store, so they are said only as a whole, with a row for each.
-    said, left = aimed[: aimed.index(number)], aimed[aimed.index(number) :]
+    # Nothing tells which turn is for which row, so they are said only as a whole, with a row for each.
     return (attempt.cleanup_said.issuperset(said) if said else all(rows.values())) and sum(rows.values()) >= len(left)
 
 
 def aimed_turns(attempt: AttemptJudge) -> list[int]:
     """The numbers of the cleanup turns that are said only while there is something to undo."""
-    probe, turns = attempt.probe, attempt.probe.cleanup_turns
-    if not (probe.store_expectations() or attempt.reads_stores or attempt.footprint.swept):
+    if not (attempt.probe.store_expectations() or attempt.reads_stores or attempt.footprint.swept):
         return []
+    turns = [(number, turn) for number, turn in enumerate(attempt.probe.cleanup_turns, 1) if not turn.always]
     # "Delete the last note" names no row, and is meant for the one that the probe was to write all the same.
-    are_all = bool(attempt.begin.writes) and not probe.acts and not any(map(_names_a_row, turns))
-    return [number for number, turn in enumerate(turns, 1) if not turn.always and (are_all or _names_a_row(turn))]
+    return [n for n, turn in turns if _names_a_row(turn) or (n == turns[0][0] and _is_about_rows(attempt))]
 
 
 def must_see_it_land(attempt: AttemptJudge, number: int) -> bool:
@@ -73,6 +73,11 @@ def has_landed(attempt: AttemptJudge, changes: Changes, *, is_last: bool) -> boo
             keys, own = {row.key for row in change.rows}, attempt.footprint.own(store)
             touched += (row.key in keys for row in rows if row.key in own or row.before is not None)
     return any(touched) and (all(touched) or not is_last)
+
+
+def _is_about_rows(attempt: AttemptJudge) -> bool:
+    """A probe that acts has a device to put back, whatever became of its rows."""
+    return bool(attempt.begin.writes or attempt.footprint.swept) and not attempt.probe.acts
 
 
 def _stores_to_undo(attempt: AttemptJudge) -> list[str]:

@@ -82,8 +82,12 @@ class Nights:
         The newest `days` nights always stay, so that one night with a wrong clock cannot empty the folder.
         """
         needed = self.past(probes, without=()).sources
-        cutoff = datetime.now(UTC) - timedelta(days=days)
-        old = [night.path for night in self.journals()[:-days] if night.started < cutoff and night.path not in needed]
+        now = datetime.now(UTC)
+        old = [
+            night.path
+            for night in self.journals()[:-days]
+            if (now - night.started).days >= days and night.path not in needed
+        ]
         for path in old:
             path.unlink()
         return old

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pytest
@@ -58,12 +59,15 @@ class Assistant:
         record = self._take(self._turn(text, checks), self._attempt.say)
         return Reply(record.reply or "", record.fields, record.ms or 0, self._every_store(counted(record.changes)))
 
-    def wait(self, within: float, stores: Mapping[str, Any], **checks: Any) -> Changes:
-        """A waiting step: `stores` must hold by `within` seconds after the last reply. Gives what changed meanwhile."""
+    def wait(self, within: float, stores: Mapping[str, Any], *, after: str = "", **checks: Any) -> Changes:
+        """A waiting step. `after` is said first, and is not waited out. Gives what changed meanwhile."""
         __tracebackhide__ = True
-        if not self._run.progress.has_spoken:
-            raise UsageError("wait(): a waiting step counts from a reply, so say() comes first.")
-        record = self._take(self._turn("", {"within": within, "stores": stores, **checks}), self._attempt.wait)
+        step = self._turn("", {"within": within, "stores": stores, **checks})
+        if after:
+            self._take(self._turn(after, {}), partial(self._attempt.say, following=step))
+        elif not self._run.progress.has_spoken:
+            raise UsageError("wait(): a waiting step counts from a reply. Give `after`, or call say() first.")
+        record = self._take(step, self._attempt.wait)
         return self._every_store(counted(record.changes))
 
     def changes(self) -> Changes:

@@ -77,7 +77,9 @@ class Attempt:
 
         def look() -> float | None:
             began = clock()
-            if not judge.awaits_write(turn, record, readback.peek(record)):
+            if judge.awaits_write(turn, record, readback.peek(record)):
+                record.lacked_at = began
+            else:
                 record.held_at = began
             return None if record.held_at or began >= deadline else min(_WATCH_SECONDS, deadline - clock())
 

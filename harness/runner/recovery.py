@@ -29,6 +29,8 @@ class Recovery:
     def __init__(self, records: Iterable[Record], shape: Shape) -> None:
         # The stores that the run wrote to, or may have.
         self.written: set[str] = set()
+        # A probe was cut off, and format 1 has no record of its nonce.
+        self.lacks_a_nonce = False
         self._listening = shape.listening
         self._attempts: dict[str, Remains] = {}
         self._ownership = Ownership()
@@ -39,6 +41,7 @@ class Recovery:
         for conversation in each_conversation(records):
             if conversation.verdict.nonce and not conversation.verdict.revised:
                 self._see(conversation)
+            self.lacks_a_nonce |= conversation.verdict.cause == "cut off" and not conversation.verdict.nonce
 
     def find(self, reading: Reading) -> list[Remains]:
         found: dict[str, Remains] = {}
