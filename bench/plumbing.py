@@ -20,7 +20,7 @@ from harness.cli.main import run_probes
 run_probes()
 """
 SWAP = """
-def exchange(self, request, deadline, is_read):
+def exchange(self, request, deadline, is_read, reader):
     response = client.request("POST", self._link.url + request.path, content=request.json, headers=self._headers)
     return Answer(200, response.content.decode(), {})
 HttpCarrier.exchange = exchange

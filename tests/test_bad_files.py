@@ -98,7 +98,11 @@ def test_stores_are_refused_on_a_target_with_none(stack):
         ('evidence = "live"', "", 'probes.toml: the key "evidence" is missing'),
         ('"live"', '"liv"', 'evidence: unknown value "liv". Did you mean "live"?'),
         ("[chat]", "[chatt]", 'Did you mean "chat"?'),
-        ('rows = "body.tasks"', 'row = "body.tasks"', 'stores.tasks: unknown key "row". Did you mean "rows"?'),
+        (
+            'rows = "body.tasks"',
+            'row = "body.tasks"',
+            'stores.tasks: "row" is for a store with `listen`. Did you mean "rows"?',
+        ),
         ('link = "web"\npath = "/chat"', 'link = "wbe"', 'chat: unknown link "wbe". Did you mean "web"?'),
         ("{{say}}", "{{text}}", 'unknown variable "text"'),
         ("{{say}}", "say", "never uses {{say}}"),

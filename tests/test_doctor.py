@@ -129,10 +129,10 @@ def test_neither_a_failure_nor_a_stream_is_suggested_as_the_reply(stack, body, h
     assert "reply = " not in result.stdout and "does not hold" not in result.stdout
 
 
-def test_a_stream_that_is_read_as_text_is_a_warning(stack):
+def test_a_stream_that_is_read_as_text_is_a_failure(stack):
     stack.routes["/chat"] = lambda request: request.answer(b"data: a\n\n", 200, {"content-type": "text/event-stream"})
     edit(stack.target(), '"body.reply"', '"body"')
-    assert_says(doctor(stack.folder), 0, "WARN chat: a streamed answer")
+    assert_says(doctor(stack.folder), 3, "FAIL chat: the answer is a stream")
 
 
 def test_a_failing_call_names_its_variables_and_a_check_its_hint(stack):

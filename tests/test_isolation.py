@@ -131,7 +131,9 @@ def test_each_probe_gets_its_own_conversation_and_no_cookie_of_another(stack):
         stack.request.answer({"reply": "да"}, 200, {"set-cookie": f"n={len(seen)}"})
 
     stack.reply = stack.cancel = reply
-    stack.target(top='conversation = "per-probe"', link='headers = { X-Conversation = "{{conversation}}" }')
+    stack.target(
+        top='conversation = "per-probe"', extra="[reset]", link='headers = { X-Conversation = "{{conversation}}" }'
+    )
     assert stack.run([probe(name, turn("раз", reply="да")) for name in "ab"]).statuses == ["pass", "pass"]
     conversations, cookies = zip(*seen[:4], strict=True)
     assert cookies == (None, "n=1", None, "n=3")

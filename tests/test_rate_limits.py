@@ -3,7 +3,7 @@
 import pytest
 
 from harness.target import stack as assistant
-from harness.target.calls import RateLimited
+from harness.target.failures import RateLimited
 from harness.target.loading import load_target
 from tests.support.cli import until
 from tests.support.nginx import nginx

@@ -59,6 +59,10 @@ class OutOfTurn(StrayMessage, Unsendable):
     """A stray message that was seen before this request left."""
 
 
+class Streamed(CallError):
+    """The answer is a stream, and the call does not say where it ends."""
+
+
 class Dropped(CallError):
     """The request left and the stack broke off. It may have acted."""
 

@@ -1,6 +1,14 @@
-"""The one loop for waiting."""
+"""The one loop for waiting, and the one clock."""
 
 from collections.abc import Callable
+from time import monotonic, time
+
+_EPOCH = time() - monotonic()
+
+
+def clock() -> float:
+    """Unix time that does not jump when the machine's clock is set."""
+    return round(_EPOCH + monotonic(), 3)
 
 
 def keep_trying(attempt: Callable[[], float | None]) -> None:

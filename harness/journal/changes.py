@@ -1,6 +1,7 @@
 """Readings of stores, and the difference between two of them."""
 
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -9,11 +10,18 @@ from msgspec.structs import replace
 
 from harness.journal.records import Change, Changes, Row
 
+# How far apart two processes may hear one message.
+_SAME_MESSAGE_SECONDS = 2
+
 
 class StoreReading(NamedTuple):
     size: int
     # By key. None for a store that is only counted.
     rows: dict[str, Any] | None = None
+    # Of a store that listens. The list only grows, and this reading is its first `size` rows.
+    log: list[Row] | None = None
+    # Messages that another process has reported since, and that are no news when they turn up in `log`.
+    reported: tuple[Row, ...] = ()
 
 
 Reading = dict[str, StoreReading]
@@ -44,7 +52,9 @@ def diff(before: Reading, after: Reading) -> Changes:
         if now is then:
             continue
         change = Change(now.size - then.size)
-        if then.rows is not None and now.rows is not None:
+        if now.log is not None:
+            change = _change_of(_unreported(now.log[then.size : now.size], then.reported))
+        elif then.rows is not None and now.rows is not None:
             old, new = then.rows, now.rows
             change.added = [Row(key, after=row) for key, row in new.items() if key not in old]
             for key, row in old.items():
@@ -57,11 +67,29 @@ def diff(before: Reading, after: Reading) -> Changes:
     return changes
 
 
+def _unreported(messages: list[Row], reported: Iterable[Row]) -> Iterator[Row]:
+    """Copies, since the judge marks them."""
+    times: dict[bytes, deque[float]] = {}
+    for row in reported:
+        times.setdefault(encode(row.after), deque()).append(row.at)
+    for row in messages:
+        twins = times.get(encode(row.after)) if times else None
+        while twins and twins[0] < row.at - _SAME_MESSAGE_SECONDS:
+            twins.popleft()
+        if twins and twins[0] <= row.at + _SAME_MESSAGE_SECONDS:
+            twins.popleft()
+        else:
+            yield replace(row)
+
+
 def applied(reading: Reading, changes: Changes) -> Reading:
     """The reading that `diff` would give these changes for."""
     result = dict(reading)
     for name, change in changes.items():
-        size, rows = reading[name]
+        size, rows, log, reported = reading[name]
+        if log is not None:
+            result[name] = StoreReading(size, log=log, reported=(*reported, *change.added))
+            continue
         if rows is not None:
             rows = rows | {row.key: row.after for row in change.rows}
             rows = {key: row for key, row in rows.items() if row is not None}

@@ -16,11 +16,16 @@ class CookieJar:
         self._cookies = httpx.Cookies()
         self._origin = f"{'https' if is_secure else 'http'}://{host}"
 
-    def take(self, path: str, headers: list[tuple[bytes, bytes]]) -> None:
-        lines = [("set-cookie", quote(value, _PLAIN)) for name, value in headers if name == b"set-cookie"]
+    def take(self, path: str, line: str) -> None:
+        lines = [("set-cookie", quote(line, _PLAIN, "latin-1"))]
         # Over a cookie that it cannot read, the jar prints a traceback.
         with warnings.catch_warnings(action="ignore"):
             self._cookies.extract_cookies(httpx.Response(200, headers=lines, request=self._request(path)))
+
+    def keep_only(self, names: set[str]) -> None:
+        for cookie in list(self._cookies.jar):
+            if unquote_to_bytes(cookie.name).decode("latin-1") not in names:
+                self._cookies.jar.clear(cookie.domain, cookie.path, cookie.name)
 
     def header(self, path: str, configured: bytes) -> bytes:
         """The target's own cookies stay, except for those that the stack has set anew."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from harness.base.documents import Definition, Name
+from harness.links.call import Login
 
 Framing = Literal["lines", "length"]
 
@@ -12,7 +13,7 @@ Framing = Literal["lines", "length"]
 class Link(Definition):
     """A way to the stack: `url`, `socket` with `framing`, or `command` with or without `framing`."""
 
-    url: Annotated[str | None, Meta(description="The HTTP address that each `path` is appended to.")] = None
+    url: Annotated[str | None, Meta(description="http(s):// or ws(s)://. Each `path` is appended.")] = None
     socket: Annotated[str | None, Meta(description="The path of a Unix socket.")] = None
     command: Annotated[str | list[str] | None, Meta(description="A program and its arguments; no shell.")] = None
     framing: Annotated[Framing | None, Meta(description="A JSON message a line, or after a 4-byte length.")] = None
@@ -23,3 +24,13 @@ class Link(Definition):
     headers: Annotated[dict[str, str], Meta(description="Sent with every call.")] = {}
     proxy: Annotated[str | None, Meta(description="An HTTP proxy: http://host:port.")] = None
     ca_file: Annotated[str, Meta(description="Certificates to trust in place of the system's.")] | None = None
+    login: Annotated[Login | None, Meta(description="The call that logs in.")] = None
+
+    @property
+    def is_websocket(self) -> bool:
+        return (self.url or "").lower().startswith("ws")
+
+    @property
+    def is_held(self) -> bool:
+        """Its calls share one connection, on which a conversation may live."""
+        return self.is_websocket or bool(self.framing and (self.command or self.hold))

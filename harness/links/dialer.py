@@ -1,17 +1,20 @@
 """Opens a link's streams, and decides when one may be used again."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from time import monotonic
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from harness.base.errors import Dropped, NotSent, OutOfTurn, TimedOut
 from harness.links.definition import Link
+from harness.links.inbox import Channel
 from harness.links.streams import Endpoint, SocketStream, Stream
 
 if TYPE_CHECKING:
     from harness.links.inside import Inside
 
 T = TypeVar("T")
+S = TypeVar("S", bound=Stream | Channel)
 
 # A connection that closes just as we send looks like a turn that was heard. No server's idle limit is this short.
 FRESH_SECONDS = 0.02
@@ -44,12 +47,10 @@ class Dialer:
             self.inside.close()
 
 
-class Connection:
+class Connection(Generic[S]):
     """One stream at a time, kept between exchanges that went well."""
 
-    def __init__(
-        self, name: str, connect: Callable[[float], Stream], *, idle_limit: float = 0, held: bool = False
-    ) -> None:
+    def __init__(self, name: str, connect: Callable[[float], S], *, idle_limit: float = 0, held: bool = False) -> None:
         """On a `held` stream a conversation lives, and nothing but their order ties answers to requests."""
         self.name = name
         self.sent_at = 0.0
@@ -57,12 +58,22 @@ class Connection:
         self._held = held
         self._idle_limit = idle_limit
         self._probation = _PROBATION_SECONDS
-        self._stream: Stream | None = None
+        self._stream: S | None = None
         self._idle_since = 0.0
 
-    def exchange(self, talk: Callable[[Stream], tuple[T, bool]], deadline: float, *, is_read: bool) -> T:
-        """`talk` gives its result, and whether the stream is fit for another exchange."""
-        stream = self._take(deadline, is_read=is_read)
+    def exchange(
+        self,
+        talk: Callable[[S], tuple[T, bool]],
+        deadline: float,
+        *,
+        is_read: bool,
+        is_fit: Callable[[S], bool] | None = None,
+    ) -> T:
+        """`talk` gives its result, and whether the stream is fit for another exchange.
+
+        A call that ties its answer to its request by itself also tells, by `is_fit`, whether the kept stream will do.
+        """
+        stream = self._take(deadline, is_fit, is_read=is_read)
         self.sent_at = monotonic()
         try:
             result, reusable = talk(stream)
@@ -73,7 +84,8 @@ class Connection:
                 raise TimedOut(f"{self.name} gave no whole answer") from None
             if isinstance(error, OSError):
                 said = stream.stderr.decode(errors="replace").strip()
-                raise Dropped(f"{self.name} broke off: {_cause(error)}{f'; it said: {said}' if said else ''}") from None
+                cause = describe_cause(error) + (f"; it said: {said}" if said else "")
+                raise Dropped(f"{self.name} broke off: {cause}") from None
             raise
         if reusable:
             self._stream, self._idle_since = stream, monotonic()
@@ -86,9 +98,16 @@ class Connection:
             self._stream.close()
             self._stream = None
 
-    def _take(self, deadline: float, *, is_read: bool) -> Stream:
+    def _take(self, deadline: float, is_fit: Callable[[S], bool] | None, *, is_read: bool) -> S:
         idle = monotonic() - self._idle_since
-        if self._stream and (is_read or self._held or idle < self._idle_limit):
+        if self._stream and is_fit:
+            stream, self._stream = self._stream, None
+            with ExitStack() as unfit:
+                unfit.callback(stream.close)
+                if is_fit(stream):
+                    unfit.pop_all()
+                    return stream
+        elif self._stream and (is_read or self._held or idle < self._idle_limit):
             watch, self._probation = max(0, self._probation - idle), 0
             if (unasked := self._stream.peek(watch)) is None:
                 stream, self._stream = self._stream, None
@@ -104,8 +123,8 @@ class Connection:
         try:
             return self._connect(deadline)
         except (OSError, UnicodeError) as error:
-            raise NotSent(f"cannot reach {self.name}: {_cause(error)}") from error
+            raise NotSent(f"cannot reach {self.name}: {describe_cause(error)}") from error
 
 
-def _cause(error: Exception) -> str:
+def describe_cause(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error) or "timed out"

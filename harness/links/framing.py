@@ -2,10 +2,10 @@
 
 import struct
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from harness.base import limits
-from harness.links.streams import Stream, remaining, too_large
+from harness.links.streams import Source, remaining, too_large
 
 T = TypeVar("T")
 
@@ -13,9 +13,24 @@ _LENGTH = struct.Struct(">I")
 _TAGGED = struct.Struct(">BxxxI")
 
 
+class Message(NamedTuple):
+    text: str
+    # The name of a server-sent event.
+    event: str | None = None
+
+
 class Frames(ABC, Generic[T]):
     def __init__(self) -> None:
         self.unread = bytearray()
+
+    @property
+    def is_midway(self) -> bool:
+        """A message has begun and not ended. Ask it after `pop` has given None."""
+        return bool(self.unread)
+
+    def last(self) -> T | None:
+        """The message that the end of a whole stream completes."""
+        return None
 
     def feed(self, data: bytes) -> None:
         self.unread += data
@@ -23,7 +38,7 @@ class Frames(ABC, Generic[T]):
     @abstractmethod
     def pop(self) -> T | None: ...
 
-    def next(self, stream: Stream, deadline: float) -> T | None:
+    def next(self, stream: Source, deadline: float) -> T | None:
         """None at the end of the stream. It looks once even when the deadline has passed."""
         frame = self.pop()
         while frame is None and (data := stream.receive(deadline)):
@@ -50,6 +65,14 @@ class Lines(Frames[bytes]):
     """One message a line. Blank lines are not messages."""
 
     _searched = 0
+
+    @property
+    def is_midway(self) -> bool:
+        return bool(self.unread.strip())
+
+    def last(self) -> bytes | None:
+        self._searched = 0
+        return self._take(0, len(self.unread)).strip() or None
 
     @staticmethod
     def wrap(message: bytes) -> bytes:

@@ -5,6 +5,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from harness.links.dialer import Connection
+from harness.links.inbox import Channel, Inbox
+
+# Each Set-Cookie line in Latin-1, after the path of the request that got it.
+Cookies = tuple[tuple[str, str], ...]
 
 
 class Request(NamedTuple):
@@ -17,6 +21,8 @@ class Request(NamedTuple):
     json: bytes | None
     form: dict[str, str] | None
     args: tuple[str, ...]
+    # What it was filled from, so that it can be filled again after a login.
+    variables: Mapping[str, Any] = {}
 
 
 class Answer(NamedTuple):
@@ -27,16 +33,34 @@ class Answer(NamedTuple):
     redirect: dict[str, Any] | None = None
     # How it failed, in the link's own terms.
     failure: str = ""
+    cookies: Cookies = ()
+
+
+class Reader(ABC):
+    """Takes an answer that comes as messages, and knows where it ends."""
+
+    # The stream stays open after the call, and is the reader's to read.
+    holds_open = False
+
+    @abstractmethod
+    def converse(self, channel: Channel, deadline: float) -> None:
+        """Sends the request, and reads."""
+
+    @abstractmethod
+    def read(self, inbox: Inbox, deadline: float) -> None: ...
 
 
 class Carrier(ABC):
-    connection: Connection
+    connection: Connection[Any]
 
     @abstractmethod
-    def exchange(self, request: Request, deadline: float, *, is_read: bool) -> Answer: ...
+    def exchange(self, request: Request, deadline: float, *, is_read: bool, reader: Reader | None = None) -> Answer: ...
 
     @abstractmethod
     def describe(self, request: Request) -> str: ...
+
+    def keep_cookies(self, cookies: Cookies) -> None:  # noqa: B027 (only HTTP has any)
+        """Those of a login, which `forget_cookies` spares."""
 
     def forget_cookies(self) -> None:  # noqa: B027 (only HTTP has any)
         pass

@@ -6,7 +6,7 @@ from contextlib import suppress
 from harness.base.errors import Unsendable
 from harness.links.definition import Link
 from harness.links.dialer import Connection, Dialer
-from harness.links.messages import Answer, Carrier, Request
+from harness.links.messages import Answer, Carrier, Reader, Request
 from harness.links.streams import Endpoint, Program, Stream, read_all
 
 _ARGUMENT_BYTES = 128 * 1024
@@ -19,7 +19,7 @@ class OneShotCarrier(Carrier):
             dialer.name(Endpoint(argv=self._command)), lambda deadline: dialer.open(Endpoint(argv=self._argv), deadline)
         )
 
-    def exchange(self, request: Request, deadline: float, *, is_read: bool) -> Answer:
+    def exchange(self, request: Request, deadline: float, *, is_read: bool, reader: Reader | None = None) -> Answer:
         self._argv = self._command + request.args
         if any("\0" in word or len(word.encode()) >= _ARGUMENT_BYTES for word in self._argv):
             raise Unsendable("a program's argument cannot hold NUL, or reach 128 KiB; send it as `json`")

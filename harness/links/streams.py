@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic, sleep
+from typing import Protocol
 
 from harness.base import limits
 from harness.base.errors import CallError
@@ -29,6 +30,10 @@ class Endpoint:
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return self.argv[0] if self.argv else self.path or f"{host}:{self.port}"
+
+
+class Source(Protocol):
+    def receive(self, deadline: float) -> bytes: ...
 
 
 class Stream(ABC):

@@ -29,8 +29,11 @@ class HttpExchange:
             # h11 would quote the header, which may hold a token.
             raise Unsendable("the method or a header is not valid HTTP. Look for a line break or NUL") from None
         stream.send(message, deadline)
-        while not isinstance(head := self._next(deadline), h11.Response):
-            pass
+        head = self._next(deadline)
+        while not (isinstance(head, h11.Response) or http.their_state is h11.SWITCHED_PROTOCOL):
+            remaining(deadline)
+            head = self._next(deadline)
+        assert isinstance(head, h11.Response | h11.InformationalResponse)
         self.status = head.status_code
         self.raw_headers = [(name.lower(), value) for name, value in head.headers.raw_items()]
         self.headers: dict[str, str] = {}
@@ -45,6 +48,8 @@ class HttpExchange:
             event = self._next(deadline)
             if isinstance(event, h11.Data) and (piece := self._unpacker.feed(bytes(event.data))):
                 return piece
+            if isinstance(event, h11.Data):
+                remaining(deadline)
         self._unpacker.finish()
         return b""
 
@@ -52,15 +57,26 @@ class HttpExchange:
         return read_all(self.receive, deadline, "the response")
 
     @property
+    def marks_its_end(self) -> bool:
+        """Otherwise the body ends with the connection, and so does one that was cut."""
+        return "content-length" in self.headers or "transfer-encoding" in self.headers
+
+    @property
+    def trailing(self) -> bytes:
+        return self._http.trailing_data[0]
+
+    @property
     def is_reusable(self) -> bool:
         """Bytes after a whole response belong to no request of ours."""
-        return self._http.their_state is h11.DONE and not self._http.trailing_data[0]
+        return self._http.their_state is h11.DONE and not self.trailing
 
     def _next(self, deadline: float) -> object:
         data = None
         try:
             while (event := self._http.next_event()) is h11.NEED_DATA:
-                remaining(deadline)
+                # It looks once even when the deadline has passed.
+                if data is not None:
+                    remaining(deadline)
                 self._http.receive_data(data := self._stream.receive(deadline))
         except (h11.RemoteProtocolError, ValueError) as error:
             if data == b"":

@@ -10,8 +10,8 @@ from harness.base.documents import convert, read_json
 from harness.base.errors import CallError, UsageError
 from harness.base.files import replace_file
 from harness.nightly.bounds import Alert, bounded
-from harness.target.calls import Rejected, is_outage, require_ok
 from harness.target.definition import Call
+from harness.target.failures import Rejected, is_outage, require_ok
 from harness.target.stack import Stack
 
 _KEPT_FOR_EACH_ALERT = 100

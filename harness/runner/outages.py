@@ -5,7 +5,7 @@ from time import monotonic, sleep
 
 from harness.base.errors import CallError, NotSent, TimedOut
 from harness.journal.records import Status
-from harness.target.calls import is_outage, is_refusal
+from harness.target.failures import is_outage, is_refusal
 from harness.target.stack import Stack
 
 _TIMEOUTS_IN_A_ROW = 3

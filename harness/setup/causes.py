@@ -2,14 +2,14 @@
 
 import re
 
-from harness.base.errors import CallError, Dropped, NotSent, StrayMessage, TimedOut
+from harness.base.errors import CallError, Dropped, NotSent, StrayMessage, Streamed, TimedOut
 from harness.base.text import as_json, clip
 from harness.links.definition import Link
 from harness.setup.findings import Finding
 from harness.setup.shapes import is_html, is_stream, outline, suggest, unique_columns
 from harness.setup.tracing import Exchange, TracedStack
-from harness.target.calls import Rejected
 from harness.target.definition import Store
+from harness.target.failures import Rejected
 from harness.target.response import BadValue, Response, kind_of
 from harness.target.stores import BadKey
 
@@ -93,6 +93,8 @@ def _got(response: Response, link: Link) -> str:
 def _after_silence(error: CallError, link: Link) -> str:
     if isinstance(error, StrayMessage):
         return "Make the stack send one message for each request, and its log elsewhere."
+    if isinstance(error, Streamed):
+        return "Set `until`, or ask for a whole answer."
     if isinstance(error, NotSent):
         return "Check the link's address or `command`, and that the stack is running."
     if link.framing:

@@ -13,8 +13,9 @@ from harness.base.text import as_json
 from harness.links.definition import Link
 from harness.setup.findings import Finding
 from harness.setup.tracing import TracedStack, caller_with
-from harness.target.calls import Caller, Rejected
+from harness.target.calls import Caller
 from harness.target.definition import Call
+from harness.target.failures import Rejected
 
 _CONNECT_SECONDS = 10
 # The wrong framing shows as silence, so it is looked for with a short wait. A slow stack gets its full one later.

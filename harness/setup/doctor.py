@@ -23,8 +23,8 @@ from harness.setup.findings import Finding
 from harness.setup.shapes import is_stream, outline
 from harness.setup.tracing import TracedStack
 from harness.setup.variables import Written, suspect_variables
-from harness.target.calls import Rejected, is_refusal, require_ok
 from harness.target.definition import Call, Fields, Parked, Precondition, Store
+from harness.target.failures import Rejected, is_refusal, require_ok
 from harness.target.response import Response
 
 Trial = Callable[[], list[Finding]]
@@ -149,6 +149,8 @@ class Doctor:
         reading = self._readings[name] = self._stack.stores.read_one(name, self._stack.variables(), {})
         pages = self._stack.caller.responses
         summary = plural(reading.size, "row") + (f" on {len(pages)} pages" if len(pages) > 1 else "")
+        if store.listen:
+            return [Finding("ok", place, "listening")]
         if store.key and not reading.size:
             summary += ", so `key` and any filter are still untried"
         warnings = [*pitfalls.in_length(place, store, pages[0], reading), *pitfalls.in_ignore(place, store, pages)]

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from harness.journal.records import Shape
 from harness.links.definition import Link
 from harness.links.messages import Request
-from harness.target.calls import Caller, Rejected
+from harness.target.calls import Caller
 from harness.target.definition import Call
+from harness.target.failures import Rejected
 from harness.target.loading import Target
 from harness.target.response import Response
 from harness.target.stack import Stack

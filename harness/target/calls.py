@@ -3,48 +3,35 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from time import monotonic, time
-from typing import Any
-from urllib.parse import quote
-
-from msgspec import UNSET, json
 
 from harness.base import limits
 from harness.base.errors import CallError, Dropped, NotSent, TimedOut, Unsendable
-from harness.base.text import as_json, as_text, clip
+from harness.base.text import clip, plural
 from harness.base.waiting import keep_trying
+from harness.links.call import Login
 from harness.links.definition import Link
-from harness.links.dialer import Dialer
-from harness.links.messages import Carrier, Request
-from harness.probe.placeholders import Variables, fill, fill_text
-from harness.target.definition import Call
-from harness.target.expressions import compiled, names_read
+from harness.links.dialer import Dialer, describe_cause
+from harness.links.inbox import Channel
+from harness.links.messages import Answer, Carrier, Cookies, Request
+from harness.probe.placeholders import Variables
+from harness.target.definition import Call, Store
+from harness.target.failures import RateLimited, Rejected, is_outage
+from harness.target.filling import COUNTED, Filler
 from harness.target.loading import Target
+from harness.target.logins import Logins
+from harness.target.reading import MessageReader
 from harness.target.response import Response
+from harness.target.written_secrets import learn_tokens
 
-_FAILURE_KEYS = {"error": True, "errors": True, "ok": False, "success": False}
 _READ_ATTEMPTS = 3
 # A link that has not answered once is more likely off or misnamed than restarting.
 _FIRST_CONTACT_SECONDS = 1.5
+_UNAUTHORIZED = 401
 _TOO_MANY_REQUESTS = 429
 # The least wait after each 429 in a row.
 _BACK_OFF_SECONDS = (0.25, 0.5, 1, 2, 4)
-
-
-class Rejected(CallError):
-    """The stack answered, with a status that means failure."""
-
-    def __init__(self, message: str, response: Response) -> None:
-        super().__init__(message)
-        self.response = response
-
-
-class RateLimited(Rejected):
-    """HTTP 429. The request may be made again after `seconds`."""
-
-    def __init__(self, message: str, response: Response, seconds: float) -> None:
-        super().__init__(message, response)
-        self.seconds = seconds
 
 
 class Caller:
@@ -53,8 +40,14 @@ class Caller:
         # Until then, a link that has not answered yet may still be starting.
         self.up_by = 0.0
         self._target = target
-        self._dialers: dict[str, Dialer] = {}
-        self._carriers: dict[str, Carrier] = {}
+        self._filler = Filler()
+        self._logins = Logins(target)
+        # By link and lane. Each lane has a connection of its own, and so in a container a relay of its own.
+        self._dialers: dict[tuple[str, str], Dialer] = {}
+        self._carriers: dict[tuple[str, str], Carrier] = {}
+        self._login_cookies: dict[Carrier, Cookies] = {}
+        # The held connection that the conversation was last on, and its address.
+        self._spoken_on: tuple[object, object] | None = None
         self._limited_in_a_row: Counter[tuple[str, str]] = Counter()
 
     def patience(self, link: str) -> float:
@@ -64,17 +57,9 @@ class Caller:
         return max(min(patience, _FIRST_CONTACT_SECONDS), self.up_by - monotonic())
 
     def request(self, call: Call, variables: Variables) -> Request:
-        link_headers = self._target.file.links[call.link].headers
-        has_body = call.json is not UNSET or call.form is not None
-        return Request(
-            (call.method or ("POST" if has_body else "GET")).upper(),
-            fill_text(call.path, variables, _quote_segment),
-            {name.lower(): fill_text(value, variables) for name, value in (link_headers | call.headers).items()},
-            _texts(call.query, variables),
-            None if call.json is UNSET else json.encode(fill(call.json, variables)),
-            None if call.form is None else _texts(call.form, variables),
-            tuple(fill_text(as_text(word), variables) for word in call.args),
-        )
+        if self._logins.kept:
+            variables = {**variables, **self._logins.kept}
+        return self._filler.request(call, self._logins.headers(call), variables)
 
     def send(self, call: Call, request: Request, *, is_read: bool, patient: bool = True) -> Response:
         """A request that never left is tried again while the target's patience lasts; so, briefly, is a read.
@@ -87,7 +72,7 @@ class Caller:
 
         def attempt() -> float | None:
             try:
-                responses.append(self._once(call, request, is_read=is_read))
+                responses.append(self._logged_in(call, request, is_read=is_read))
             except CallError as error:
                 failures.append(error)
                 waited, pause = monotonic() - started, min(0.025 * 2 ** min(len(failures), 5), 0.5)
@@ -107,17 +92,24 @@ class Caller:
         keep_trying(attempt)
         return responses[0]
 
-    def dialer(self, link: str) -> Dialer:
-        if link not in self._dialers:
-            self._dialers[link] = Dialer(self._target.file.links[link], self._target.file.timeout)
-        return self._dialers[link]
+    def dialer(self, link: str, lane: str = "") -> Dialer:
+        if (link, lane) not in self._dialers:
+            self._dialers[link, lane] = Dialer(self._target.file.links[link], self._target.file.timeout)
+        return self._dialers[link, lane]
 
-    def carrier(self, link: str) -> Carrier:
-        if link not in self._carriers:
-            self._carriers[link] = _kind(self._target.file.links[link])(
-                self._target.file.links[link], self.dialer(link)
-            )
-        return self._carriers[link]
+    def carrier(self, link: str, lane: str = "") -> Carrier:
+        if (link, lane) not in self._carriers:
+            definition = self._target.file.links[link]
+            self._carriers[link, lane] = _kind(definition)(definition, self.dialer(link, lane))
+        return self._carriers[link, lane]
+
+    def hang_up(self, call: Call) -> None:
+        if carrier := self._carriers.get((call.link, self._lane(call))):
+            carrier.connection.close()
+
+    def release_conversation(self) -> None:
+        """What is said next needs nothing of what was said before, so it may go over a new connection."""
+        self._spoken_on = None
 
     def forget_cookies(self) -> None:
         for carrier in self._carriers.values():
@@ -129,17 +121,97 @@ class Caller:
         for dialer in self._dialers.values():
             dialer.close()
 
-    def _once(self, call: Call, request: Request, *, is_read: bool) -> Response:
-        carrier = self.carrier(call.link)
-        timeout = call.timeout or self._target.file.timeout
+    def _lane(self, call: Call) -> str:
+        if isinstance(call, Store) and call.listen:
+            return f"listener {id(call)}"
+        is_elsewhere = (call.path or call.query) and self._target.file.links[call.link].is_websocket
+        return repr((call.path, call.query)) if is_elsewhere else ""
+
+    def _logged_in(self, call: Call, request: Request, *, is_read: bool) -> Response:
+        """After a 401 it logs in once more, and sends the request again."""
+        if not (links := self._logins.calls and self._logins.needed_by(call)):
+            return self._once(call, request, is_read=is_read)
+
+        def after_logins(due: list[str]) -> Response:
+            for link in due:
+                login = self._logins.calls[link]
+                self._logins.make(link, partial(self._once, login, self._login_request(login, request), is_read=False))
+            carrier, cookies = self.carrier(call.link, self._lane(call)), self._logins.cookies.get(call.link, ())
+            if self._login_cookies.get(carrier) is not cookies:
+                self._login_cookies[carrier] = cookies
+                carrier.keep_cookies(cookies)
+            return self._once(call, self.request(call, request.variables), is_read=is_read)
+
         try:
-            answer = carrier.exchange(request, monotonic() + timeout, is_read=is_read)
-        except TimedOut as error:
-            raise TimedOut(f"{error} in {timeout:g} s") from None
-        ms = round((monotonic() - carrier.connection.sent_at) * 1000, 2)
-        response = Response(answer, ms, self._target.secrets)
+            return after_logins([link for link in links if link not in self._logins.cookies])
+        except Rejected as error:
+            if error.response.answer.status != _UNAUTHORIZED:
+                raise
+        return after_logins(links)
+
+    def _login_request(self, login: Login, waiting: Request) -> Request:
+        return self.request(login, {name: value for name, value in waiting.variables.items() if name not in COUNTED})
+
+    def _prepare(self, call: Call, request: Request, channel: Channel, deadline: float) -> Request:
+        if self._is_spoken(call):
+            last, self._spoken_on = self._spoken_on, None
+            if last and last[0] == _address(call, request) and last[1] is not channel:
+                raise Unsendable("the connection was lost during the probe, and its conversation may have gone with it")
+        if not (channel.is_new and (login := self._logins.on_each_connection(call.link))):
+            return request
+
+        def log_in() -> Response:
+            reader = MessageReader(login, self._login_request(login, request))
+            try:
+                reader.converse(channel, min(deadline, monotonic() + (login.timeout or limits.WAIT_SECONDS)))
+            except OSError as error:
+                raise Dropped(describe_cause(error)) from None
+            return self._response(Answer(0, "", {}), reader.request, reader, reader.sent_at)
+
+        self._logins.make(call.link, log_in)
+        return self.request(call, request.variables)
+
+    def _is_spoken(self, call: Call) -> bool:
+        file = self._target.file
+        return (call is file.chat or call is file.session) and file.links[call.link].is_held
+
+    def _response(self, answer: Answer, request: Request, reader: MessageReader | None, sent_at: float) -> Response:
+        if reader is None or answer.failure:
+            return Response(answer, _ms(monotonic() - sent_at), self._target.secrets, request)
+        sent_at = reader.sent_at or sent_at
+        answer = answer._replace(text=reader.messages[-1]["text"] if reader.messages else "")
+        # The wait for silence is no part of the stack's time.
+        response = Response(answer, _ms(reader.last_at - sent_at), self._target.secrets, reader.request)
+        response.messages, response.inbox = reader.messages, reader.inbox
+        response.first_ms = _ms(reader.first_at - sent_at)
+        return response
+
+    def _what_came(self, call: Call, reader: MessageReader | None) -> str:
+        """A login's messages are not quoted, since their tokens are not yet known as secrets."""
+        if not (reader and reader.messages) or isinstance(call, Login):
+            return ""
+        last = clip(" ".join(self._target.secrets.hide(reader.messages[-1]["text"]).split(maxsplit=200)), 200)
+        return f". It sent {plural(len(reader.messages), 'message')}, the last: {last}"
+
+    def _once(self, call: Call, request: Request, *, is_read: bool) -> Response:
+        carrier, reader = self.carrier(call.link, self._lane(call)), None
+        timeout = call.timeout or self._target.file.timeout
+        listens = isinstance(call, Store) and bool(call.listen)
+        if call.until or call.quiet or listens:
+            reader = MessageReader(call, request, partial(self._prepare, call, request), holds_open=listens)
+        try:
+            answer = carrier.exchange(request, monotonic() + timeout, is_read=is_read, reader=reader)
+        except CallError as error:
+            waited = f" in {timeout:g} s" * isinstance(error, TimedOut)
+            error.args = (f"{error}{waited}{self._what_came(call, reader)}",)
+            raise
+        if reader and reader.inbox and self._is_spoken(call):
+            self._spoken_on = _address(call, request), reader.inbox
+        response = self._response(answer, request, reader, carrier.connection.sent_at)
         in_a_row = self._limited_in_a_row.pop((call.link, call.path), 0)
         if answer.failure:
+            if isinstance(call, Login):
+                learn_tokens(response.view["body"], response.secrets)
             problem = f"{carrier.connection.name} gave {answer.failure}: {response.excerpt()}"
             if answer.status != _TOO_MANY_REQUESTS:
                 raise Rejected(problem, response)
@@ -149,43 +221,12 @@ class Caller:
         return response
 
 
-def require_ok(call: Call, response: Response) -> Response:
-    """Without an `ok` of its own, a call fails on the usual ways to report a failure under a good status."""
-    if call.ok:
-        if not response.flag("ok", call.ok):
-            raise Rejected(f"ok: `{call.ok}` is false", response)
-        return response
-    body = response.view["body"]
-    if isinstance(body, dict) and not body.keys().isdisjoint(_FAILURE_KEYS):
-        for key, means_failure in _FAILURE_KEYS.items():
-            if key in body and body[key] is not None and bool(body[key]) == means_failure:
-                said = clip(response.secrets.hide(as_json(body[key])), 200)
-                problem = f'the stack answered "{key}": {said}. If that is no failure, give the call an `ok`'
-                raise Rejected(problem, response)
-    if response.answer.redirect is not None and reads_only_the_body(call):
-        raise Rejected(
-            f"the stack answered with a redirect (HTTP {response.answer.status}), which is not followed", response
-        )
-    return response
+def _address(call: Call, request: Request) -> object:
+    return call.link, request.path, request.query
 
 
-def reads_only_the_body(call: Call) -> bool:
-    # A store's `key` is read from a row, and not from the response.
-    read = (names_read(compiled(text)) for key, text in call.expressions().items() if key != "key")
-    return all(names.isdisjoint(("status", "headers", "redirect", "@")) for names in read)
-
-
-def is_outage(error: BaseException) -> bool:
-    """The stack is down or overloaded, as opposed to answering in a way that the target does not expect."""
-    if isinstance(error, Rejected):
-        # Below 200 it is a program's exit code.
-        return error.response.answer.status >= 500 or 0 < error.response.answer.status < 200
-    return isinstance(error, NotSent | Dropped | TimedOut) and not isinstance(error, Unsendable)
-
-
-def is_refusal(error: BaseException) -> bool:
-    """The credentials are wrong. Trying on can get this machine banned."""
-    return isinstance(error, Rejected) and error.response.answer.status in (401, 403)
+def _ms(seconds: float) -> float:
+    return round(max(0, seconds) * 1000, 2)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
@@ -200,6 +241,10 @@ def _retry_after(headers: Mapping[str, str]) -> float:
 
 
 def _kind(link: Link) -> Callable[[Link, Dialer], Carrier]:
+    if link.is_websocket:
+        from harness.links.websocket import WebSocketCarrier
+
+        return WebSocketCarrier
     if link.url:
         from harness.links.http import HttpCarrier
 
@@ -208,14 +253,3 @@ def _kind(link: Link) -> Callable[[Link, Dialer], Carrier]:
     from harness.links.oneshot import OneShotCarrier
 
     return FramedCarrier if link.framing else OneShotCarrier
-
-
-def _texts(template: dict[str, Any], variables: Variables) -> dict[str, str]:
-    """A null, such as the first page's cursor, is left out."""
-    filled = ((name, fill(value, variables)) for name, value in template.items())
-    return {name: as_text(value) for name, value in filled if value is not None}
-
-
-def _quote_segment(text: str) -> str:
-    # A segment of only dots would walk up the path.
-    return quote(text, safe="").replace(".", "%2E")

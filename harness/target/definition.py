@@ -1,55 +1,22 @@
 """The definition of a target file. docs/targets.md describes each key."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from harness.base import limits
 from harness.base.documents import Definition, Name, Seconds
-from harness.journal.records import Evidence, Shape, StoreTraits
+from harness.journal.records import Evidence, ResetKind, Shape, StoreTraits
+from harness.links.call import Call as Call
+from harness.links.call import Expression, KeepingCall, Timeout
 from harness.links.definition import Link
 from harness.probe.matchers import Expectation
 
-Expression = Annotated[str, Meta(min_length=1, description="JMESPath over {status, headers, body, redirect}.")]
-Timeout = Annotated[float, Meta(gt=0, le=limits.WAIT_SECONDS)]
-Scalar = str | int | float | bool
 Sharing = Literal["shared", "per-probe"]
 
 
-class Call(Definition, kw_only=True):
-    """A request template, and what to read from the response."""
-
-    link: Annotated[str, Meta(description="The name of a [links] table.")]
-    path: Annotated[str, Meta(description="Appended to the link's `url`.")] = ""
-    method: Annotated[str, Meta(pattern="^[A-Za-z]+$", description="Default: GET, or POST a body.")] | None = None
-    headers: Annotated[dict[str, str], Meta(description="Added to the link's headers.")] = {}
-    query: Annotated[dict[str, Scalar], Meta(description="The URL's query parameters.")] = {}
-    json: Annotated[Any, Meta(description="The JSON body, message or stdin.")] = UNSET
-    form: Annotated[dict[str, Scalar] | None, Meta(description="A form body, in place of `json`.")] = None
-    args: Annotated[list[Scalar], Meta(description="Appended to the link's `command`.")] = []
-    ok: Annotated[Expression | None, Meta(description="JMESPath: true if the call succeeded.")] = None
-    timeout: Annotated[Timeout | None, Meta(description="Seconds, in place of the target's.")] = None
-
-    def template(self) -> list[Any]:
-        return [
-            self.path,
-            self.headers,
-            self.query,
-            None if self.json is UNSET else self.json,
-            self.form,
-            self.args,
-        ]
-
-    def expressions(self) -> dict[str, str]:
-        """Each expression by its key in the file."""
-        keys = ("ok", "reply", "value", "count", "rows", "key", "truncated", "next")
-        found = {key: getattr(self, key) for key in keys if getattr(self, key, None)}
-        return found | {f"fields.{name}": text for name, text in getattr(self, "fields", {}).items()}
-
-
-class Chat(Call, kw_only=True):
+class Chat(KeepingCall, kw_only=True):
     """Says {{say}} to the assistant."""
 
     reply: Annotated[Expression, Meta(description="JMESPath: the reply, as a text or a list of texts.")]
@@ -69,15 +36,20 @@ class Parked(Call, kw_only=True):
 
 
 class Reset(Definition):
-    """The phrase that clears the conversation, and the proof that it did."""
+    """The phrase or the call that clears the conversation, and the proof that it did."""
 
     say: Annotated[Name, Meta(description="The phrase that cancels a question.")] = "отмена"
     reply: Annotated[Expectation | UnsetType, Meta(description="Its reply when nothing is parked.")] = UNSET
     parked: Annotated[Parked | None, Meta(description="A call that tells whether a question is parked.")] = None
+    call: Annotated[KeepingCall | None, Meta(description="A call that clears it, in place of a phrase.")] = None
+
+
+class UnwrittenReset(Reset):
+    """Stands for a file with no [reset] table."""
 
 
 class Store(Call, kw_only=True):
-    """Reads a store, as a `count` or as `rows`."""
+    """Reads a store, as a `count`, as `rows`, or by listening."""
 
     link: Annotated[str, Meta(description="The name of a [links] table, here or under [every_store].")] = ""
     count: Annotated[Expression | None, Meta(description="JMESPath: the number of rows.")] = None
@@ -86,6 +58,9 @@ class Store(Call, kw_only=True):
     ignore: Annotated[list[str], Meta(description="Columns that change by themselves.")] = []
     truncated: Annotated[Expression | None, Meta(description="JMESPath: true if the list was cut.")] = None
     next: Annotated[Expression | None, Meta(description="JMESPath: the next page's {{cursor}}.")] = None
+    first_page: Annotated[int, Meta(ge=0, le=1, description="The number that {{page}} starts at.")] = 1
+    listen: Annotated[Expression | None, Meta(description="JMESPath: true of a message that is a row.")] = None
+    row: Annotated[Expression | None, Meta(description="JMESPath: the row, in place of a message's body.")] = None
     settle: Annotated[Seconds | None, Meta(description="Seconds that a write may lag, in place of the target's.")] = (
         None
     )
@@ -110,13 +85,16 @@ class TargetFile(Definition):
     links: Annotated[dict[str, Link], Meta(description="The ways to the stack, by name.")]
     chat: Annotated[Chat | None, Meta(description="The call that says an utterance.")] = None
     name: Annotated[str, Meta(description="Default: the file's name.")] = ""
-    conversation: Annotated[Sharing, Meta(description="per-probe: each sends its own {{conversation}}.")] = "shared"
+    conversation: Annotated[Sharing, Meta(description="per-probe: each probe has one of its own.")] = "shared"
     timeout: Annotated[Timeout, Meta(description="Seconds for one whole call.")] = 60
     settle: Annotated[Seconds, Meta(description="Seconds that a write may lag behind the reply.")] = 3
     poll: Annotated[Seconds, Meta(description="Seconds to wait for an expected write.")] = 10
     patience: Annotated[Seconds, Meta(description="Seconds to wait for a stack that is down or busy.")] = 10
     timezone: Annotated[str, Meta(description="For {{now}}, such as Europe/Moscow.")] = ""
-    reset: Annotated[Reset, Meta(description="How to cancel a question.")] = msgspec.field(default_factory=Reset)
+    reset: Annotated[Reset, Meta(description="How to cancel a question.")] = msgspec.field(
+        default_factory=UnwrittenReset
+    )
+    session: Annotated[KeepingCall | None, Meta(description="A call that is made before each probe.")] = None
     every_store: Annotated[Store | None, Meta(description="Defaults for each store; {{store}} is its name.")] = None
     stores: Annotated[dict[str, Store], Meta(description="What the assistant writes to, by name.")] = {}
     checks: Annotated[dict[str, Precondition], Meta(description="What probes can require, by name.")] = {}
@@ -134,13 +112,31 @@ class TargetFile(Definition):
     def can_remove(self) -> bool:
         return any(store.remove for store in self.stores.values())
 
+    @property
+    def reset_by(self) -> ResetKind:
+        """Where a new conversation parts two probes, nothing is said unasked: a model may take it for an order."""
+        if self.conversation == "per-probe" and isinstance(self.reset, UnwrittenReset):
+            return "fresh"
+        return "call" if self.reset.call else "phrase"
+
+    @property
+    def probe_names(self) -> list[str]:
+        """The kept names that last for a probe."""
+        return [name for call in (self.session, self.reset.call, self.chat) if call for name in call.keep]
+
     def shape(self) -> Shape:
-        stores = {name: StoreTraits(bool(s.key), s.noisy, s.acts) for name, s in self.stores.items()}
+        stores = {
+            name: StoreTraits(bool(s.key or s.listen), s.noisy, s.acts, listens=bool(s.listen))
+            for name, s in self.stores.items()
+        }
         return Shape(stores, list(self.chat.fields) if self.chat else [], list(self.checks))
 
     def calls(self) -> Iterator[tuple[str, Call]]:
         """Each call by its table's name."""
+        yield from ((f"links.{name}.login", link.login) for name, link in self.links.items() if link.login)
         single = {
+            "session": self.session,
+            "reset.call": self.reset.call,
             "chat": self.chat,
             "reset.parked": self.reset.parked,
             "about": self.about,

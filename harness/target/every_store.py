@@ -5,7 +5,10 @@ from typing import Any
 
 _STORE = re.compile(r"\{\{\{\{|\{\{\s*(store)\s*\}\}")
 # What a store cannot take over, once it has said that it is read the other way.
-_EXCLUDED = {"count": {"rows", "key", "next", "ignore", "remove", "background"}, "rows": {"count"}}
+_OF_A_LIST = {"rows", "key", "next", "first_page", "ignore", "remove", "background"}
+_EXCLUDED = {"count": {*_OF_A_LIST, "listen", "row"}, "rows": {"count", "listen", "row"}}
+# A store that listens makes another kind of call than the defaults describe, unless they listen too.
+_FOR_ANY_KIND = {"link", "timeout", "settle", "noisy", "acts"}
 
 
 def with_store_defaults(file: dict[str, Any]) -> dict[str, Any]:
@@ -17,6 +20,8 @@ def with_store_defaults(file: dict[str, Any]) -> dict[str, Any]:
     for name, store in stores.items():
         if isinstance(store, dict):
             excluded = {key for own in store for key in _EXCLUDED.get(own, ())}
+            if "listen" in store and "listen" not in defaults:
+                excluded = defaults.keys() - _FOR_ANY_KIND
             store = _named({key: value for key, value in defaults.items() if key not in excluded} | store, name)
         filled[name] = store
     # The defaults come first, so that a slip in them is reported where it was typed.

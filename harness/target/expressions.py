@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from harness.base import limits
 from harness.base.documents import character_hint, nests_deeper
 from harness.base.errors import CallError
 from harness.base.text import unknown
+from harness.links.messages import Request
 from harness.probe.matchers import search
 
 Node = Any
@@ -22,6 +24,8 @@ _SURROGATE_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", 
 _PROJECTIONS = ("projection", "filter_projection", "value_projection")
 # In these, each child after the first sees only what the one before it gave.
 _CHAINS = (*_PROJECTIONS, "subexpression", "index_expression", "pipe")
+# JMESPath gives a filter only its item, and no way back to the top.
+_request: ContextVar[Any] = ContextVar("request", default=None)
 
 
 def parse_body(text: str) -> Any:
@@ -35,6 +39,11 @@ def parse_body(text: str) -> Any:
         if not nests_deeper(body, limits.RESPONSE_NESTING):
             return body
     raise CallError(f"the response is nested deeper than the limit of {limits.RESPONSE_NESTING} levels")
+
+
+def sent_in(request: Request) -> Any:
+    """What expressions see as `request`."""
+    return request.form if request.json is None else msgspec.json.decode(request.json)
 
 
 def _decode(text: str) -> Any:
@@ -64,6 +73,10 @@ class Functions(functions.Functions):
 
 class _Interpreter(visitor.TreeInterpreter):
     """JMESPath gives [] for `messages[*].txt` when `txt` is misspelt, as if there were no message. We give null."""
+
+    def visit_request(self, node: Node, value: Any) -> Any:
+        """In a filter. An item's own key of that name comes first."""
+        return value["request"] if isinstance(value, dict) and "request" in value else _request.get()
 
     def visit_projection(self, node: Node, value: Any) -> Any:
         return _unless_all_missed(super().visit_projection, node, value)
@@ -117,6 +130,9 @@ def compiled(expression: str) -> Node:
             raise ValueError(unknown("function", node["value"], known))
         if node["type"] == "field" and node["value"] in ("true", "false", "null"):
             raise ValueError(f"in `{expression}`, a bare {node['value']} names a key. Put it in backticks.")
+        for start in _starts(node["children"][2]) if node["type"] == "filter_projection" else ():
+            if start.get("value") == "request":
+                start["type"] = "request"
     return tree
 
 
@@ -129,12 +145,17 @@ def walk(tree: Node) -> Iterator[Node]:
 
 def names_read(tree: Node) -> set[str]:
     """The names that it takes from the top of its input, with @ for all of it. `body[?status]` reads only `body`."""
+    return {start.get("value", "@") for start in _starts(tree)}
+
+
+def _starts(tree: Node) -> list[Node]:
+    """The nodes that read its input itself."""
     kind, children = tree["type"], [child for child in tree["children"] if isinstance(child, dict)]
     if kind in ("field", "current", "identity"):
-        return {tree.get("value", "@")}
+        return [tree]
     if kind in _CHAINS:
-        return next((names_read(child) for child in children if child["type"] != "current"), {"@"})
-    return set() if kind == "expref" else set().union(*map(names_read, children))
+        return next((_starts(child) for child in children if child["type"] != "current"), children[:1])
+    return [] if kind == "expref" else [start for child in children for start in _starts(child)]
 
 
 def on_the_way(expression: str, data: Any) -> list[Any]:
@@ -146,9 +167,22 @@ def on_the_way(expression: str, data: Any) -> list[Any]:
     return approach.passed
 
 
+def is_true(key: str, expression: str, message: dict[str, Any]) -> bool:
+    """Null counts as false, since most messages of a stream lack the key that one of them is known by."""
+    try:
+        return bool(evaluate(expression, message))
+    except CallError as error:
+        raise CallError(f"{key}: {error}") from None
+
+
+def _visit(tree: Node, data: Any) -> Any:
+    _request.set(data.get("request") if isinstance(data, dict) else None)
+    return _interpreter.visit(tree, data)
+
+
 def evaluate(expression: str, data: Any) -> Any:
     try:
-        return _interpreter.visit(compiled(expression), data)
+        return _visit(compiled(expression), data)
     except exceptions.JMESPathTypeError as error:
         problem = f"{error.function_name}() was given {error.actual_type}"
     except Exception as error:
@@ -163,4 +197,4 @@ def length_of(expression: str, data: Any) -> Any:
     while tree["type"] == "or_expression":
         tree = tree["children"][0]
     is_length = tree["type"] == "function_expression" and tree["value"] == "length"
-    return _interpreter.visit(tree["children"][0], data) if is_length else None
+    return _visit(tree["children"][0], data) if is_length else None

@@ -40,7 +40,7 @@ def address(target: Target) -> str:
     elif link.url:
         url = urlsplit(link.url)
         place = f"{_host(url.hostname or '', resolve=not (link.container or link.proxy))}"
-        place += f":{url.port or (443 if url.scheme == 'https' else 80)}"
+        place += f":{url.port or (443 if url.scheme in ('https', 'wss') else 80)}"
     else:
         place = " ".join(link.command or ())
     return f"{link.container or ''}|{place}"

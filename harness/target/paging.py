@@ -40,6 +40,12 @@ def reads_a_list(store: Store) -> bool:
     return not store.count or any(node["type"] == "function_expression" and node["value"] == "length" for node in nodes)
 
 
+def listed(store: Store, response: Response) -> list[Any]:
+    """The page's items, before any filter."""
+    passed = on_the_way(store.rows or "", response.view)
+    return next((value for value in reversed(passed) if isinstance(value, list)), [])
+
+
 def why_cut_short(store: Store, response: Response, limits: set[int]) -> str:
     """The sign that the list goes on past this response, or an empty text."""
     if not reads_a_list(store):

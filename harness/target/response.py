@@ -1,12 +1,13 @@
 """A call's response, and the values that may be read from it. A null is never good news."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from harness.base.errors import CallError
 from harness.base.text import clip
-from harness.links.messages import Answer
-from harness.target.expressions import evaluate, parse_body
+from harness.links.inbox import Inbox
+from harness.links.messages import Answer, Request
+from harness.target.expressions import evaluate, parse_body, sent_in
 from harness.target.secrets import Secrets
 
 _EXCERPT_CHARACTERS = 200
@@ -23,7 +24,13 @@ class BadValue(CallError):
 
 
 class Response:
-    def __init__(self, answer: Answer, ms: float, secrets: Secrets) -> None:
+    # Of an answer that came as messages. `text` and `body` are then those of the last one.
+    messages: list[dict[str, Any]] | None = None
+    first_ms: float | None = None
+    inbox: Inbox | None = None
+
+    def __init__(self, answer: Answer, ms: float, secrets: Secrets, request: Request) -> None:
+        self.request = request
         self.answer = answer
         self.text = answer.text
         self.ms = ms
@@ -34,8 +41,11 @@ class Response:
     def view(self) -> dict[str, Any]:
         """What expressions see. The body is parsed when first needed: a store that has not changed never is."""
         if not self._view:
-            status, text, headers, redirect, _ = self.answer
+            status, text, headers, redirect, *_ = self.answer
             self._view = {"status": status, "headers": headers, "body": parse_body(text), "redirect": redirect}
+            self._view["request"] = sent_in(self.request)
+            if self.messages is not None:
+                self._view |= {"messages": self.messages, **(self.messages[-1] if self.messages else {})}
         return self._view
 
     def excerpt(self, length: int = _EXCERPT_CHARACTERS) -> str:
@@ -72,6 +82,14 @@ class Response:
         """A field that comes out null is left out."""
         values = ((name, self.value(f"fields.{name}", text)) for name, text in expressions.items())
         return {name: value for name, value in values if value is not None}
+
+    def kept(self, expressions: Mapping[str, str], required: Collection[str] = ()) -> dict[str, Any]:
+        """A name that comes out null is left out, and so keeps the value that it had."""
+        values = {name: self.value(f"keep.{name}", text) for name, text in expressions.items()}
+        for name in required:
+            if values[name] is None:
+                raise self.bad_value(f"keep.{name}", expressions[name], None, "a value")
+        return {name: value for name, value in values.items() if value is not None}
 
     def bad_value(self, key: str, expression: str, value: Any, wanted: str) -> BadValue:
         """Names what was there without quoting it: the response may be a whole store."""

@@ -43,6 +43,14 @@ class Secrets:
                 "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True))), re.IGNORECASE
             )
 
+    def add_texts(self, value: Any) -> None:
+        """Each text in it that is long enough to be a token."""
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                self.add_texts(item)
+        elif type(value) in (str, int) and len(str(value)) >= SHORTEST_TOKEN:
+            self.add(str(value))
+
     def add_url(self, url: str, *, whole: bool = False) -> None:
         """Its credentials; with `whole`, any part that could be a token, as in a webhook's address."""
         with suppress(ValueError):

@@ -8,14 +8,15 @@ from time import monotonic
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from harness.base.errors import CallError, TimedOut, UsageError
+from harness.base.errors import CallError, NotSent, TimedOut, Unsendable, UsageError
 from harness.base.waiting import keep_trying
 from harness.journal.changes import Reading, diff
 from harness.journal.records import Changes, each_row
-from harness.probe.placeholders import Variables
-from harness.target.calls import Caller, is_outage, is_refusal, require_ok
+from harness.probe.placeholders import Variables, names_in
+from harness.target.calls import Caller
 from harness.target.definition import Call, Chat
 from harness.target.expressions import evaluate
+from harness.target.failures import is_outage, is_refusal, require_ok
 from harness.target.loading import Target
 from harness.target.response import BadValue, Response
 from harness.target.stores import StoreReader
@@ -25,6 +26,7 @@ class Said(NamedTuple):
     reply: str
     fields: dict[str, Any]
     ms: float
+    first_ms: float | None
 
 
 class Stack:
@@ -38,27 +40,81 @@ class Stack:
         self._ready_checks = {name: check for name, check in self.file.checks.items() if check.ready}
         self._hanging: dict[str, str] = {}
         self._variables: dict[str, Any] = {"conversation": _conversation_id(), "now": self.now()}
+        self._variables |= {"history": [], "page": 1, "offset": 0, **dict.fromkeys(self.file.probe_names)}
+        self._session_is_due = bool(self.file.session)
 
     def now(self) -> datetime:
         return datetime.now(self.timezone) if self.timezone else datetime.now().astimezone()
 
     def start_probe(self) -> datetime:
         """Drops what the last probe left on our side, and fixes {{now}}."""
-        self.caller.forget_cookies()
-        if self.file.conversation == "per-probe":
-            self._variables["conversation"] = _conversation_id()
+        self.start_conversation()
         self._variables["now"] = now = self.now()
         return now
 
-    def call(self, call: Call, variables: Variables, *, is_read: bool, patient: bool = True) -> Response:
-        request = self.caller.request(call, {**self._variables, **variables})
-        return self.caller.send(call, request, is_read=is_read, patient=patient)
+    def start_conversation(self) -> None:
+        """It sends nothing. [session] is made by `open_session`, or else by the first call that needs it."""
+        self.caller.forget_cookies()
+        self.caller.release_conversation()
+        self._variables |= {"history": [], **dict.fromkeys(self.file.probe_names)}
+        self._session_is_due = bool(self.file.session)
+        if self.file.conversation == "per-probe":
+            self._variables["conversation"] = _conversation_id()
+            if (chat := self.file.chat) and self.file.links[chat.link].is_websocket:
+                self.caller.hang_up(chat)
 
-    def say(self, text: str) -> Said:
-        """Sent once, unless it provably never left."""
+    def open_session(self) -> None:
+        if not (self._session_is_due and (session := self.file.session)):
+            return
+        try:
+            response = self.caller.send(session, self.caller.request(session, self._variables), is_read=False)
+            self._variables |= require_ok(session, response).kept(session.keep, required=session.keep)
+        except CallError as error:
+            error.place = "session"
+            raise
+        self._session_is_due = False
+
+    def call(self, call: Call, variables: Variables, *, is_read: bool, patient: bool = True) -> Response:
+        self._open_session_for(call)
+        values = {**self._variables, **variables}
+        if "say" in variables:
+            values["history"] = [*values["history"], {"role": "user", "content": variables["say"]}]
+        return self.caller.send(call, self.caller.request(call, values), is_read=is_read, patient=patient)
+
+    def say(self, text: str, *, is_reset: bool = False) -> Said:
+        """Sent once, unless it provably never left or got a 401."""
         chat = require_chat(self.target)
+        if is_reset:
+            self.caller.release_conversation()
         response = require_ok(chat, self.call(chat, {"say": text}, is_read=False))
-        return Said(response.reply(chat.reply), response.fields(chat.fields), response.ms)
+        said = Said(response.reply(chat.reply), response.fields(chat.fields), response.ms, response.first_ms)
+        if chat.keep:
+            self._variables |= response.kept(chat.keep)
+        if not is_reset:
+            self._variables["history"] = [
+                *response.request.variables["history"],
+                {"role": "assistant", "content": said.reply},
+            ]
+        return said
+
+    def reset(self) -> str | None:
+        """Makes the reset's call, or says its phrase and gives the reply."""
+        if not (call := self.file.reset.call):
+            return self.say(self.file.reset.say, is_reset=True).reply
+        self.caller.release_conversation()
+        self._variables |= require_ok(call, self.call(call, {}, is_read=False)).kept(call.keep)
+        return None
+
+    def _open_session_for(self, call: Call) -> None:
+        if not (self._session_is_due and (session := self.file.session)):
+            return
+        used = names_in([call.template(), self.file.links[call.link].headers])
+        try:
+            if call is self.file.chat or not session.keep.keys().isdisjoint(used):
+                self.open_session()
+        except CallError as error:
+            # Whatever became of the session's request, this call's has not left.
+            raise (NotSent if is_outage(error) else Unsendable)(str(error)) from None
 
     def route(self, text: str) -> Response:
         """Asks where an utterance would go. It never uses the chat call, which would act."""
@@ -66,6 +122,8 @@ class Stack:
         return require_ok(self.file.route, self.call(self.file.route, {"say": text}, is_read=True))
 
     def read(self) -> Reading:
+        for store in self.file.stores.values() if self._session_is_due else ():
+            self._open_session_for(store)
         return self.stores.read(self._variables)
 
     def changes(self, before: Reading, after: Reading) -> Changes:
@@ -152,6 +210,7 @@ class Stack:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stores.close()
         self.caller.close()
 
 

@@ -8,11 +8,13 @@ from harness.base import limits
 from harness.base.errors import CallError
 from harness.base.text import as_json, as_text
 from harness.journal.changes import Reading, StoreReading
-from harness.probe.placeholders import Variables
-from harness.target.calls import Caller, reads_only_the_body, require_ok
+from harness.probe.placeholders import Variables, names_in
+from harness.target.calls import Caller
 from harness.target.definition import Store, TargetFile
 from harness.target.expressions import compiled, evaluate, length_of, names_read
-from harness.target.paging import limits_in, why_cut_short
+from harness.target.failures import reads_only_the_body, require_ok
+from harness.target.listening import Subscription
+from harness.target.paging import limits_in, listed, why_cut_short
 from harness.target.response import Response
 
 
@@ -21,10 +23,12 @@ class BadKey(CallError):
 
 
 class _Page(NamedTuple):
-    seen: tuple[int, str, str]
+    seen: object
     size: int
     rows: list[Any]
     cursor: Any
+    # For a store that is paged by number: its items before any filter.
+    items: list[Any] = []
 
 
 class StoreReader:
@@ -35,6 +39,14 @@ class StoreReader:
         # Most readings find most pages as they were. The same text then gives the same rows, with no parsing.
         self._last: dict[str, tuple[list[_Page], StoreReading | None]] = {}
         self._read_from_body = {name for name, store in file.stores.items() if reads_only_the_body(store)}
+        self._numbered = {name for name, s in file.stores.items() if {"page", "offset"} & set(names_in(s.template()))}
+        self._subscriptions = {
+            name: Subscription(caller, s, file.timeout) for name, s in file.stores.items() if s.listen
+        }
+
+    def close(self) -> None:
+        for subscription in self._subscriptions.values():
+            subscription.close()
 
     def read(self, variables: Variables) -> Reading:
         responses: dict[tuple[str, str], Response] = {}
@@ -49,25 +61,34 @@ class StoreReader:
 
     def read_one(self, name: str, variables: Variables, responses: dict[tuple[str, str], Response]) -> StoreReading:
         """`responses` lets stores that make the same request share one."""
-        store = self._stores[name]
+        if subscription := self._subscriptions.get(name):
+            return subscription.read(variables)
+        store, is_numbered = self._stores[name], name in self._numbered
         earlier, reading = self._last.get(name, ([], None))
         pages: list[_Page] = []
         cursors: set[str] = set()
-        cursor, size = None, 0
+        cursor, size, offset = None, 0, 0
         while cursor is not None or not pages:
-            request = self._caller.request(store, {**variables, "cursor": cursor})
-            same = (store.link, repr(request))
+            place = {"cursor": cursor, "page": store.first_page + len(pages), "offset": offset}
+            request = self._caller.request(store, {**variables, **place})
+            same = (store.link, repr((request._replace(variables={}), store.until, store.quiet)))
             if same not in responses:
                 responses[same] = self._caller.send(store, request, is_read=True)
             known = earlier[len(pages)] if len(pages) < len(earlier) else None
             if not known or known.seen != _seen(responses[same]):
                 # Once `next` has given a cursor it is no misspelling, and a last page may well be full.
-                known = _page(store, responses[same], set() if pages else self._limits(store))
+                row_limits = set() if pages else self._limits(store)
+                known = (
+                    _numbered_page(store, responses[same]) if is_numbered else _page(store, responses[same], row_limits)
+                )
+            if known.items and pages and known.items == pages[-1].items:
+                remedy = "Correct the request, or give a `truncated` that is false on the last page"
+                raise CallError(f"two pages in a row are the same, so the stack is not paging. {remedy}")
             pages.append(known)
-            cursor, size = pages[-1].cursor, size + pages[-1].size
+            cursor, size, offset = known.cursor, size + known.size, offset + len(known.items)
             if store.rows and (size > limits.STORE_ROWS or len(pages) > limits.STORE_PAGES):
                 raise CallError(f"past the limit of {limits.STORE_ROWS:,} rows or {limits.STORE_PAGES:,} pages")
-            if as_json(cursor) in cursors:
+            if not is_numbered and as_json(cursor) in cursors:
                 raise CallError(f"next: `{store.next}` gave the same cursor twice, so the stack is not paging")
             cursors.add(as_json(cursor))
         if reading is None or len(pages) != len(earlier) or not all(map(is_, pages, earlier)):
@@ -82,8 +103,19 @@ class StoreReader:
         return limits_in([store.template(), link.url, link.command])
 
 
-def _seen(response: Response) -> tuple[int, str, str]:
-    return response.answer.status, response.answer.headers.get("link", ""), response.text
+def _seen(response: Response) -> object:
+    answer = response.answer
+    return answer.status, answer.headers.get("link", ""), response.text, response.messages, response.request.json
+
+
+def _numbered_page(store: Store, response: Response) -> _Page:
+    """Without `truncated`, only an empty page ends the list: a stack may give fewer rows than it was asked for."""
+    rows = _found(require_ok(store, response), "rows", store.rows or "", list, "a list")
+    items = listed(store, response) or rows
+    has_more = response.flag("truncated", store.truncated) if store.truncated else bool(items)
+    if has_more and not items:
+        raise CallError(f"truncated: `{store.truncated}` is true of an empty page")
+    return _Page(_seen(response), len(rows), rows, has_more or None, items)
 
 
 def _page(store: Store, response: Response, row_limits: set[int]) -> _Page:
@@ -108,6 +140,8 @@ def _found(response: Response, key: str, expression: str, kind: type, wanted: st
 def _can_be_empty(expression: str, response: Response) -> bool:
     """A default in the expression, as in body.n || `0`, must not turn a failure into an empty store."""
     body = response.view["body"]
+    if response.messages and "messages" in names_read(compiled(expression)):
+        return True
     if body is None:
         # Go writes an empty list as null, but never an object.
         return "body." not in expression

@@ -39,6 +39,11 @@ def learn_written_secrets(table: Any, secrets: Secrets) -> None:
         learn_written_secrets(value, secrets)
 
 
+def learn_tokens(answer: Any, secrets: Secrets) -> None:
+    """Of a login's answer, which may hold more tokens than the target keeps."""
+    secrets.add_texts([text for name, text in _texts("", answer) if _SURE_NAME.search(name)])
+
+
 def _texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
     """Each value with its name: a key, or the option before it."""
     if isinstance(value, dict):

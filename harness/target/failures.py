@@ -1,0 +1,86 @@
+"""Tells an answer that reports a failure, and what kind of failure an error is."""
+
+from typing import Any
+
+from harness.base.errors import CallError, Dropped, NotSent, TimedOut, Unsendable
+from harness.base.text import as_json, clip
+from harness.links.call import Call
+from harness.target.expressions import compiled, names_read
+from harness.target.response import Response
+from harness.target.secrets import Secrets
+
+_FAILURE_KEYS = {"error": True, "errors": True, "ok": False, "success": False}
+
+
+class Rejected(CallError):
+    """The stack answered, with a status that means failure."""
+
+    def __init__(self, message: str, response: Response) -> None:
+        super().__init__(message)
+        self.response = response
+
+
+class RateLimited(Rejected):
+    """HTTP 429. The request may be made again after `seconds`."""
+
+    def __init__(self, message: str, response: Response, seconds: float) -> None:
+        super().__init__(message, response)
+        self.seconds = seconds
+
+
+class LoginRefused(Unsendable):
+    """A link's `login` was answered, and did not work."""
+
+
+def require_ok(call: Call, response: Response) -> Response:
+    """A call fails on the usual ways to report a failure under a good status, in whatever its `ok` does not read."""
+    view = response.view
+    # Over HTTP every message belongs to the answer. A socket may carry the failures of others too.
+    earlier = view.get("messages", [])[:-1] if response.answer.status else []
+    if not call.ok:
+        unread = [*earlier, view]
+    else:
+        unread = earlier if earlier and "messages" not in names_read(compiled(call.ok)) else []
+    for message in unread:
+        if sign := failure_in(message, response.secrets):
+            remedy = "an `ok`" if message is view else "an `ok` that reads `messages`"
+            raise Rejected(f"{sign}. If that is no failure, give the call {remedy}", response)
+    if call.ok and not response.flag("ok", call.ok):
+        raise Rejected(f"ok: `{call.ok}` is false", response)
+    if not call.ok and response.answer.redirect is not None and reads_only_the_body(call):
+        raise Rejected(
+            f"the stack answered with a redirect (HTTP {response.answer.status}), which is not followed", response
+        )
+    return response
+
+
+def failure_in(message: dict[str, Any], secrets: Secrets) -> str:
+    body = message["body"]
+    if isinstance(body, dict) and not body.keys().isdisjoint(_FAILURE_KEYS):
+        for key, means_failure in _FAILURE_KEYS.items():
+            if key in body and body[key] is not None and bool(body[key]) == means_failure:
+                return f'the stack answered "{key}": {clip(secrets.hide(as_json(body[key])), 200)}'
+    if message.get("event") == "error":
+        return f'the stack sent the event "error": {clip(secrets.hide(as_json(body)), 200)}'
+    return ""
+
+
+def reads_only_the_body(call: Call) -> bool:
+    # A store's `key` is read from a row, and not from the response.
+    read = (names_read(compiled(text)) for key, text in call.expressions().items() if key != "key")
+    return all(names.isdisjoint(("status", "headers", "redirect", "@")) for names in read)
+
+
+def is_outage(error: BaseException) -> bool:
+    """The stack is down or overloaded, as opposed to answering in a way that the target does not expect."""
+    if isinstance(error, Rejected):
+        # Below 200 it is a program's exit code.
+        return error.response.answer.status >= 500 or 0 < error.response.answer.status < 200
+    return isinstance(error, NotSent | Dropped | TimedOut) and not isinstance(error, Unsendable)
+
+
+def is_refusal(error: BaseException) -> bool:
+    """The credentials are wrong. Trying on can get this machine banned."""
+    return isinstance(error, LoginRefused) or (
+        isinstance(error, Rejected) and error.response.answer.status in (401, 403)
+    )
