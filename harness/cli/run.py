@@ -20,6 +20,7 @@ from harness.journal.records import RunRecord
 from harness.probe.definition import Probe
 from harness.probe.placeholders import fill_text, new_nonce
 from harness.reports.terminal import TerminalReport
+from harness.reports.transcript import describe_reset
 from harness.results.run import read_run
 from harness.runner.plan import entries, failures_to_follow, for_rerun, header
 from harness.runner.runner import open_run
@@ -103,7 +104,7 @@ def _rerun(
 
 def _print_script(probes: list[Probe], args: argparse.Namespace, target: Target, now: datetime) -> None:
     console = Console()
-    reset: Piece = (f"  > {one_line(target.file.reset.say)}", "dim")
+    reset: Piece = (f"  {describe_reset(target.file.reset_by, one_line(target.file.reset.say))}", "dim")
     for probe in probes:
         if probe.acts and not args.allow_acts:
             console.line((probe.id, "bold"), ": skipped without --allow-acts")
@@ -120,5 +121,6 @@ def _print_script(probes: list[Probe], args: argparse.Namespace, target: Target,
                 f"  (wait up to {turn.within:g} s)" if turn.within else f"  > {said}",
                 ("  (cleanup, unless it is left out)" * (number >= len(probe.turns)), "dim"),
             )
-    console.line(("at the end", "bold"))
-    console.line(reset)
+    if target.file.reset_by != "fresh":
+        console.line(("at the end", "bold"))
+        console.line(reset)

@@ -16,7 +16,8 @@ Verbatim = Annotated[T, "verbatim"]
 
 Evidence = Literal["live", "simulated", "scripted"]
 Status = Literal["pass", "fail", "unchecked", "skipped", "blocked", "error", "contaminated"]
-Isolation = Literal["verified", "sent", "none"]
+Isolation = Literal["verified", "sent", "fresh", "none"]
+ResetKind = Literal["phrase", "call", "fresh"]
 Cause = Literal["", "check", "call", "harm", "late row", "leak", "stopped", "cut off", "replica"]
 
 MEASURED: tuple[Status, ...] = ("pass", "fail")
@@ -212,6 +213,8 @@ class ResetRecord(Step, tag="reset"):
     reply: str | None
     stores: Verbatim[dict[str, int]]
     proven: bool | None = None
+    # With a call, or with nothing but a new conversation, `say` is empty.
+    by: ResetKind = "phrase"
 
 
 class ReadingRecord(Step, tag="reading"):
@@ -237,6 +240,8 @@ class TurnRecord(Step, tag="turn"):
     ms: float | None
     checks: list[Check]
     stores: Verbatim[dict[str, int]] = {}
+    # For a reply that came as messages: the time to the first one.
+    first_ms: float | None = None
     # When its call ended, in Unix time.
     replied_at: float = 0
     # The stores were read without waiting out `settle`, since no check depended on them.

@@ -200,7 +200,7 @@ class Judge:
         if self.running is None or step.cleanup:
             return
         if isinstance(step, ResetRecord) and not step.error:
-            self.running.isolation = "verified" if step.proven else "sent"
+            self.running.isolation = "verified" if step.proven else "fresh" if step.by == "fresh" else "sent"
             self._unproven_resets += step.proven is False
             if self._unproven_resets == RESET_SENDS:
                 culprit = f'probe "{self._leaks.suspect}"' if self._leaks.suspect else "somebody before this run"

@@ -160,6 +160,8 @@ class LiveRun:
     def _open(self, session: pytest.Session) -> Runner:
         option, enter = self._config.option, self._resources.enter_context
         stack = enter(Stack(enter(open_target(self._path, option.probe_defect))))
+        # Only these learn the tokens of a login.
+        self.hide = stack.target.secrets.hide
         probes = (getattr(item, "probe", None) or item.stash.get(_PROBE, None) for item in session.items)
         selected = [probe.id for probe in probes if isinstance(probe, Probe)]
         run = header(stack, list(self._entries.values()), selected=selected, defects=option.probe_defect)

@@ -6,7 +6,16 @@ from harness.base.console import Style
 from harness.base.text import as_json, clip, one_line, printable
 from harness.journal.changes import counted, describe_changes
 from harness.journal.conversations import Conversation
-from harness.journal.records import Changes, Check, ProbeRecord, RemoveRecord, ResetRecord, Status, TurnRecord
+from harness.journal.records import (
+    Changes,
+    Check,
+    ProbeRecord,
+    RemoveRecord,
+    ResetKind,
+    ResetRecord,
+    Status,
+    TurnRecord,
+)
 from harness.results.outcome import Outcome
 
 STATUS_STYLES: dict[Status, Style] = {
@@ -26,6 +35,10 @@ def label(result: ProbeRecord) -> str:
     return "KNOWN" if result.known else result.status.upper()
 
 
+def describe_reset(by: ResetKind, say: str) -> str:
+    return {"phrase": f"> {say}", "call": "(the reset call)", "fresh": "(a new conversation)"}[by]
+
+
 def transcript(conversation: Conversation) -> Iterator[tuple[str, Style]]:
     """Lines that are safe to print, each with its style."""
     verdict = conversation.verdict
@@ -38,6 +51,8 @@ def transcript(conversation: Conversation) -> Iterator[tuple[str, Style]]:
             continue
         if isinstance(step, TurnRecord) and step.within:
             yield f"(wait up to {step.within:g} s)", "plain"
+        elif isinstance(step, ResetRecord) and step.by != "phrase":
+            yield describe_reset(step.by, ""), "plain"
         elif isinstance(step, ResetRecord | TurnRecord):
             yield f"> {shown(step.say)}{'  (cleanup)' * step.cleanup}", "plain"
             if step.reply is not None:

@@ -7,14 +7,13 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from harness.base.errors import CallError, NotSent
-from harness.base.waiting import keep_trying
+from harness.base.waiting import clock, keep_trying
 from harness.journal.changes import key_checksums, net
 from harness.journal.records import BeginRecord, PlannedTurn, ProbeRecord, ReadingRecord, TurnRecord
 from harness.judge.undoing import is_undone, may_say, planned_writes
 from harness.probe.definition import Probe, Turn, expected_counts
 from harness.probe.placeholders import fill_text, new_nonce
 from harness.runner.dialogue import Dialogue
-from harness.runner.readback import clock
 
 _WATCH_SECONDS = 0.1
 
@@ -153,7 +152,8 @@ class Attempt:
         dialogue.has_spoken = dialogue.said_since_reset = True
         dialogue.tell("waiting for the reply")
         try:
-            record.reply, record.fields, record.ms = dialogue.send(record, lambda: dialogue.stack.say(record.say))
+            said = dialogue.send(record, lambda: dialogue.stack.say(record.say))
+            record.reply, record.fields, record.ms, record.first_ms = said
         except NotSent as error:
             record.unsent = True
             dialogue.fail(record, error, f"not sent: {error}")

@@ -17,7 +17,7 @@ from harness.judge.ownership import Place
 from harness.probe.matchers import RegexTimeout, holds
 from harness.runner.readback import Readback, Tell
 from harness.runner.recorder import Recorder
-from harness.target.calls import RateLimited
+from harness.target.failures import RateLimited
 from harness.target.stack import Stack
 
 T = TypeVar("T")
@@ -99,14 +99,21 @@ class Dialogue:
         self.emit(record)
 
     def reset(self, probe: str | None, attempt: int = 1, *, cleanup: bool = False) -> ResetRecord:
-        """Says the reset phrase, again until it is proven, and takes the reading that the next turn starts from."""
+        """Clears the conversation, again until that is proven, and takes the reading that the next turn starts from."""
+        stack, by = self.stack, self.stack.file.reset_by
+        if by == "fresh" and cleanup:
+            stack.start_conversation()
         for sends in range(1, RESET_SENDS + 1):
-            record = ResetRecord(probe, self.stack.file.reset.say, None, {}, attempt=attempt, cleanup=cleanup)
+            say = stack.file.reset.say if by == "phrase" else ""
+            record = ResetRecord(probe, say, None, {}, by=by, attempt=attempt, cleanup=cleanup)
             try:
                 self.tell("waiting for the reset")
-                record.reply = self.send(record, partial(self.stack.say, record.say)).reply
+                if stack.file.session and probe is not None:
+                    self.send(record, stack.open_session)
+                if by != "fresh":
+                    record.reply = self.send(record, stack.reset)
                 self.said_since_reset = False
-                record.proven = self._is_proven(record.reply)
+                record.proven = self._is_proven(record.reply or "")
                 if record.proven is not False or sends == RESET_SENDS:
                     # What lands after any other reset is seen by the turn that follows it.
                     self.readback.watch(record, "settle" if probe is None else "none")

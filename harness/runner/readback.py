@@ -1,12 +1,12 @@
 """Reads the stores until a verdict can rest on them. A write may land after the reply, and only waiting shows none."""
 
 from collections.abc import Callable
-from time import monotonic, time
+from time import monotonic
 from typing import Literal
 
 from msgspec.structs import replace
 
-from harness.base.waiting import keep_trying
+from harness.base.waiting import clock, keep_trying
 from harness.journal.changes import Reading, applied, counted
 from harness.journal.records import AnyStep, Changes
 from harness.target.stack import Stack
@@ -17,12 +17,6 @@ Wait = Literal["none", "settle", "poll"]
 
 _FIRST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.25
-_EPOCH = time() - monotonic()
-
-
-def clock() -> float:
-    """Unix time that does not jump when the machine's clock is set."""
-    return round(_EPOCH + monotonic(), 3)
 
 
 class Readback:

@@ -42,8 +42,8 @@ class Recovery:
 
     def find(self, reading: Reading) -> list[Remains]:
         found: dict[str, Remains] = {}
-        for store, (_, rows) in reading.items():
-            for key, row in () if store in self._listening else (rows or {}).items():
+        for store, (_, rows, *_) in reading.items():
+            for key, row in (rows or {}).items():
                 if (store, checksum(key)) not in self._older and (author := self._ownership.author_in(row)):
                     attempt = self._attempts[author.nonce]
                     remains = found.setdefault(author.nonce, Remains(attempt.begin, attempt.turns))

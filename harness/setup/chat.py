@@ -10,7 +10,7 @@ from harness.base.text import as_text
 from harness.journal.changes import counted, describe_changes
 from harness.journal.records import EndRecord, Leftover, ProbeRecord, Record, RemoveRecord, ResetRecord, TurnRecord
 from harness.probe.definition import Probe, Turn
-from harness.reports.transcript import changed_rows, shown
+from harness.reports.transcript import changed_rows, describe_reset, shown
 from harness.runner.plan import header
 from harness.runner.runner import open_run
 from harness.setup.saving import NONCE, literal
@@ -60,7 +60,8 @@ class TypedChat:
             self.left_behind = record.left_behind + record.appeared
         elif isinstance(record, ResetRecord):
             self._last_reset = record
-            self._console.line((f"> {shown(record.say)}  (reset)", "dim"))
+            if record.probe or record.by != "fresh":
+                self._console.line((describe_reset(record.by, f"{shown(record.say)}  (reset)"), "dim"))
             self._show_changes(record)
         elif isinstance(record, RemoveRecord):
             self._console.line((shown(f"  (remove row {record.key} of {record.store}) {record.error}"), "dim"))
