@@ -46,6 +46,10 @@ def size(stack, lines, body, status=200, headers=(), **settings):
         ('rows = "from_json(body.text).rows"\nquery = { limit = 2 }', {"text": json.dumps({"rows": TWO})}),
         (ROWS + "query = { limit = 2 }", {"rows": TWO, "next": None}),
         (ROWS, {"rows": TWO, "has_more": True}),
+        (ROWS, {"rows": TWO, "last": False}),
+        (ROWS, {"rows": TWO, "totalCount": 50}),
+        (ROWS, {"rows": TWO, "total": 50, "offset": 0}),
+        (ROWS, {"rows": TWO, "pagination": {"page": 1, "pages": 3}}),
         (ROWS, {"rows": [], "meta": {"next_cursor": "c"}}),
         (ROWS, {"rows": TWO, "nextPageToken": "c"}),
         (ROWS, {"rows": TWO, "next": "http://stack.invalid/?page=2"}),
@@ -69,6 +73,7 @@ def test_a_list_that_is_cut_short_is_no_reading(stack, lines, body):
         (ROWS + 'query = { limit = 2 }\ntruncated = "`false`"', {"rows": TWO, "more": True}),
         (PAGED + 'next = "body.next_cursor"', {"rows": TWO, "next_cursor": None}),
         ('count = "body[0].n"\nquery = { limit = 1 }', [{"n": 2, "has_more": True}]),
+        (ROWS, {"rows": TWO, "total": 500, "pages": 320, "meta": {"total_count": 2, "pages": 1}}),
         (ROWS, {"rows": TWO, "next_expiration_time": "2027-01-03", "next": "09:00", "cursor": "c"}),
         (ROWS, {"rows": [{"has_more": True, "next_page": 2}] * 2, "other": {"has_more": True}}),
         ('rows = "body.*"', {"a": {"next_expiration_time": 5}, "b": {"more": True}}),
@@ -148,7 +153,7 @@ def test_a_change_of_one_in_a_large_number_is_a_change(stack, number):
     with Stack(load_target(target(stack, ROWS + 'key = "id"'))) as opened:
         before = opened.read()
         rows[0]["n"] += 1
-        [row] = diff(before, opened.read(), lambda *_: False)["mine"].changed
+        [row] = diff(before, opened.read())["mine"].changed
     assert (row.key, as_json(row.after["n"])) == (str(number), str(number + 1))
 
     path = write_json(stack.folder / "p.json", [probe("a", turn("да", fields={"n": number + 1}))])
