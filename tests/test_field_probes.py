@@ -5,7 +5,7 @@ import pytest
 from harness.sandbox.defects import DEFECTS
 from tests.support import cli
 
-FIELD, TOOLS = "probes_field.json", "probes_tools.json"
+FIELD, TOOLS, PUSHES = "probes_field.json", "probes_tools.json", "probes_pushes.json"
 # Each defect, and a probe that must fail on it.
 CATCHERS = {
     "no-write": (FIELD, "fact-recall"),
@@ -15,6 +15,9 @@ CATCHERS = {
     "wrong-store": (FIELD, "note-recall"),
     "write-before-confirm": (FIELD, "clear-declined"),
     "wrong-day": (FIELD, "remind-tomorrow"),
+    "fires-early": (PUSHES, "remind-fires"),
+    "never-fires": (PUSHES, "remind-fires"),
+    "fires-deleted": (PUSHES, "remind-called-off"),
     "stale-recall": (FIELD, "fact-recall"),
     "ignore-cancel": (FIELD, "remind-cancelled"),
     "flaky": (FIELD, "remind-next-week"),
@@ -49,6 +52,12 @@ def test_without_a_reset_the_parked_question_leaks(tmp_path):
 def test_the_tool_probes_pass_with_consent(tmp_path):
     code, statuses = run(tmp_path / "run.jsonl", TOOLS, "--allow-acts")
     assert (code, set(statuses.values())) == (0, {"pass"})
+
+
+def test_a_reminder_is_heard_and_no_message_is_left_behind(tmp_path):
+    code, statuses = run(tmp_path / "run.jsonl", PUSHES)
+    [end] = cli.records(tmp_path / "run.jsonl", "end")
+    assert (code, set(statuses.values()), "left_behind" in end, end["before"]) == (0, {"pass"}, False, end["after"])
 
 
 @pytest.mark.parametrize("defect", DEFECTS)

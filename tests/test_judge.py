@@ -34,6 +34,7 @@ SHAPE = Shape(
         "log": StoreTraits(keyed=True, noisy=True),
         "lamps": StoreTraits(keyed=True, acts=True),
         "counted": StoreTraits(),
+        "pushes": StoreTraits(keyed=True, listens=True),
     }
 )
 
@@ -344,3 +345,17 @@ def test_a_stray_message_just_after_a_probe_puts_its_pass_in_doubt():
     story = Story().begin("a", {}).turn().end()
     [revised] = story.judge.see(ResetRecord(None, "отмена", None, {}, error="a second message", stray=True))
     assert (revised.id, revised.status, revised.revised) == ("a", "error", True)
+
+
+@pytest.mark.parametrize(
+    ("first", "heard", "later", "result"),
+    [
+        ({"pushes": {"match": {"text": {"contains": "чай"}}}}, "pushes+9=чай @", f"pushes+10=чай {A}", "pass"),
+        ({"pushes": {"match": {"text": {"contains": "чай"}}}}, "pushes+9=чай @", f"pushes+10=кофе {A}", "fail"),
+        ({}, "", f"pushes+10=чай {A}", "fail"),
+    ],
+)
+def test_only_a_repeat_of_an_expected_message_fails_nothing_and_none_is_left_behind(first, heard, later, result):
+    story = Story().begin("a", first).turn(heard).end().begin("b", {}).turn(later).end()
+    assert (story.result("a"), story.result("b")) == (result, "pass")
+    assert story.judge.leftovers.left_behind(story.judge.ownership) == []

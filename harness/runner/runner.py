@@ -9,7 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from harness.base.errors import CallError, Harmed
-from harness.journal.changes import counts
+from harness.journal.changes import Reading, counts
 from harness.journal.records import EndRecord, ProbeRecord, RunRecord, Status, StopRecord
 from harness.judge.judge import Judge
 from harness.probe.definition import Probe
@@ -170,8 +170,8 @@ class Runner:
         finally:
             end = (StopRecord if interruption or dialogue.recorder.failure else EndRecord)(
                 dict(+dialogue.recorder.totals),
-                counts(readback.first),
-                counts(readback.last) if readback.is_current else {},
+                self._row_counts(readback.first),
+                self._row_counts(readback.last) if readback.is_current else {},
                 judge.leftovers.left_behind(judge.ownership),
                 judge.leftovers.appeared(),
                 interruption or self.halt or (given_up[1] if given_up else ""),
@@ -180,6 +180,10 @@ class Runner:
                 round(readback.waited_seconds, 3),
             )
             dialogue.recorder.emit(end)
+
+    def _row_counts(self, reading: Reading) -> dict[str, int]:
+        """Messages are heard, and do not stand."""
+        return {name: count for name, count in counts(reading).items() if name not in self.stack.shape.listening}
 
     def _refusal(self, probe: Probe) -> tuple[Status, str] | None:
         if probe.acts and not self._allow_acts:
