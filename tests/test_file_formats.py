@@ -72,8 +72,10 @@ BOMB = "".join(f"k{n + 1}: &k{n + 1} [{', '.join([f'*k{n}'] * 9)}]\n" for n in r
         ("&a {<<: *a}", "nested deeper"),
         ('- id: "\\ud800"', "half a character"),
         ("# nothing", "is empty"),
+        ("- id: a\n  turns:\n  - say:\u00a0раз", "p.yaml:3: The character there is U+00A0"),
+        ("- stores: {notes: {match: {text: хлеб, молоко}}}", '"молоко" has no value. Put quotes'),
     ],
-    ids=range(14),
+    ids=lambda text: text[:20],
 )
 def test_bad_yaml_is_refused_with_its_place(tmp_path, source, problem):
     with pytest.raises(UsageError) as refusal:

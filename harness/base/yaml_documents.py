@@ -17,6 +17,8 @@ _WORDS = {"true": True, "false": False, "null": None, "~": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 _COUNT = re.compile(r"\+[0-9]{1,9}")
 _TAG = re.compile(r"(?:&\S+\s+)?!")
+# To YAML a no-break space is a letter, so `- say: hello` would be one text, and be said whole.
+_PASTED_SPACE = re.compile(r"^[ -]*(?:[a-z_]+:)?\u00a0", re.MULTILINE)
 _CUT_BY_COMMENT = re.compile(r"[ \t]+#\d")
 # How many values aliases may add to those that are written out.
 _ALIASED_VALUES = 200_000
@@ -42,6 +44,9 @@ def compose(path: Path, text: str) -> yaml.Node | None:
 def read_yaml(path: Path, kind: Any, *, text_keys: Collection[str] = ()) -> Any:
     """Gives data to `convert` to `kind`. All that stands under one of its `text_keys` is text."""
     text = read_text(path)
+    if found := _PASTED_SPACE.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise UsageError(f"{path}:{line}: {character_hint(found[0][-1])}")
     if (root := compose(path, text)) is None:
         raise UsageError(f"{path}: is empty.")
     reader = _YamlReader(path, text, text_keys)
@@ -79,8 +84,10 @@ class _YamlReader:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._fault(key, 'a key must be text. Put quotes around a text that starts with {{: "{{nonce}}".')
             self._vet(key)
-            if pairs.get(key.value) is not None:
+            if key.value in pairs:
                 raise self._fault(key, f'duplicate key "{key.value}" in one object. Keep one of them.')
+            if node.flow_style and item.value == "" and not item.style:
+                raise self._fault(key, f'"{key.value}" has no value. Put quotes around a text that holds a comma.')
             pairs[key.value] = item
         if merged := pairs.pop("<<", None):
             for source in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:

@@ -55,6 +55,7 @@ class LiveRun:
     def join(self, runner: Runner, tries: Counter[str]) -> None:
         """Uses a run that is already open, whose records must then reach `gather`."""
         self._runner, self._tries = runner, tries
+        self.hide = runner.stack.target.secrets.hide
 
     def gather(self, record: Record) -> None:
         if (conversation := self._gatherer.add(record)) and not conversation.verdict.revised:
@@ -170,6 +171,8 @@ class LiveRun:
     def _open(self, session: pytest.Session) -> Runner:
         option, enter = self._config.option, self._resources.enter_context
         stack = enter(Stack(enter(open_target(self._path, option.probe_defect))))
+        # Only these learn the tokens of a login.
+        self.hide = stack.target.secrets.hide
         probes = (getattr(item, "probe", None) or item.stash.get(PROBE, None) for item in session.items)
         selected = [probe.id for probe in probes if isinstance(probe, Probe)]
         run = header(stack, list(self.entries.values()), selected=selected, defects=option.probe_defect)
