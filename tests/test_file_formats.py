@@ -12,6 +12,7 @@ from harness.ledger.spec import read_spec
 from harness.probe.definition import read_probes
 from harness.probe.tables import read_fixture
 from tests.support.cli import ROOT, command, statuses
+from tests.support.docs import blocks
 
 
 def written(folder, name, text):
@@ -200,3 +201,10 @@ def test_a_spec_may_head_its_list_acceptance_criteria(tmp_path, heading):
     faults = Faults()
     text = f"### Talk\nState: live\n\n{heading}\n- One. {{#one}}\n- Acceptance criteria are shown. {{#two}}\n"
     assert (list(read_spec(written(tmp_path, "spec.md", text), faults).criteria), faults.found) == (["one", "two"], [])
+
+
+def test_the_manual_s_examples_run(tmp_path):
+    written(tmp_path, "p.yaml", *blocks("docs/probes.md", "yaml"))
+    written(tmp_path, "f.csv", *blocks("docs/routing.md", "csv"))
+    assert command("run-probes", "p.yaml", cwd=tmp_path).returncode == 0
+    assert json.loads(command("probes", "eval", "f.csv", "--json", cwd=tmp_path).stdout)["full"] == [2, 2]

@@ -249,6 +249,13 @@ def test_a_bad_python_file_is_refused_before_anything_is_sent(stack, night, sour
     assert (night.result.returncode, problem in night.result.stderr) == (2, True), night.result.stderr
 
 
+def test_a_test_that_ends_pytest_makes_the_night_incomplete(stack, night):
+    (stack.folder / "test_live.py").write_text(
+        "import pytest\ndef test_a(assistant):\n    pytest.exit('', returncode=0)"
+    )
+    assert (night("+", files=("p.json", "test_live.py")), night.result.returncode) == (("Run incomplete", 1), 3)
+
+
 def test_the_time_limit_ends_a_python_test_with_its_cleanup(stack, night):
     (stack.folder / "test_live.py").write_text(
         "import threading\ndef test_a(assistant):\n"

@@ -24,6 +24,7 @@ _OPTIONS = (
     *("-p", "no:timeout", "-p", "no:cacheprovider", "-p", "harness.pytest_plugin"),
     *("-W", "ignore::pytest.PytestAssertRewriteWarning", "--capture=no", "--tb=short", "--color=no"),
 )
+_ORDINARY_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class HostedTests:
@@ -95,6 +96,6 @@ class HostedTests:
             raise error("\n".join(self._faults))
         if isinstance(self._interruption, KeyboardInterrupt):
             raise self._interruption
-        if code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
+        if self._interruption or code not in _ORDINARY_ENDS:
             last_lines = "\n".join(output.getvalue().splitlines()[-20:])
-            raise error(f"pytest ended with exit code {int(code)}.\n{last_lines}".strip())
+            raise error(f"pytest ended early, with exit code {int(code)}.\n{last_lines}".strip())
