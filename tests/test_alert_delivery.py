@@ -88,15 +88,15 @@ def hook(stack):
 
 @pytest.mark.parametrize("status", [302, 400, 413, 500])
 def test_a_refused_alert_holds_back_no_later_one_and_is_not_lost(stack, hook, status):
-    hook.status = lambda text: status if "Newly failing: one" in text else 200
+    hook.status = lambda text: status if "Newly failing: one (fails 3 of 3)" in text else 200
     log = night(stack, ["one"])
     assert ("kept for the next run" in log, "abcdefgh" in log) == (True, False)
     night(stack, ["one", "two"])
-    assert hook.taken == ["Newly failing: two"]
+    assert hook.taken == ["Newly failing: two (fails 3 of 3)"]
     hook.status = lambda text: 200
     night(stack, ["one", "two"])
     night(stack, ["one", "two"])
-    assert hook.taken == ["Newly failing: two", "Newly failing: one"]
+    assert hook.taken == ["Newly failing: two (fails 3 of 3)", "Newly failing: one (fails 3 of 3)"]
 
 
 @pytest.mark.parametrize("status", [401, 403, None])
@@ -107,7 +107,7 @@ def test_a_service_that_takes_nothing_is_asked_once_a_night(stack, hook, status)
     assert len(hook.tried) == 2
     hook.status = lambda text: 200
     night(stack, ["one", "two"])
-    assert hook.taken == ["Newly failing: one", "Newly failing: two"]
+    assert hook.taken == ["Newly failing: one (fails 3 of 3)", "Newly failing: two (fails 3 of 3)"]
 
 
 def test_every_placeholder_of_a_long_alert_fits_one_discord_message(stack, hook):
