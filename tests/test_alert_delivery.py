@@ -52,7 +52,7 @@ def test_the_manual_s_recipe_reaches_ntfy_in_order_after_an_outage(stack, ntfy):
         assert TOPIC not in night(stack, ["два"], ids=["раз", "два"])
     first, second = ntfy.messages(TOPIC)
     assert (first["title"], second["title"]) == ("probes: 1 newly failing", "probes: 1 newly failing, 1 fixed")
-    assert second["message"].startswith("Newly failing: два\nFixed: раз\n1 pass, 1 fail (")
+    assert second["message"].startswith("Newly failing: два (fails 3 of 3)\nFixed: раз\n1 pass, 1 fail (")
 
 
 def test_a_long_alert_stays_a_message_on_ntfy(stack, ntfy):
