@@ -1,6 +1,7 @@
 """Stores of what the assistant says unprompted."""
 
 import json
+from contextlib import chdir
 
 import pytest
 
@@ -9,6 +10,7 @@ from harness.base.waiting import clock
 from harness.target.loading import load_target
 from harness.target.stack import Stack
 from tests.support.cli import command, records, until, write_json
+from tests.support.engine import SANDBOX_PORT
 from tests.support.stack import probe, run_probes, turn
 from tests.support.streams import Pushes, event, websocket_server, write_target
 
@@ -150,3 +152,24 @@ def test_workers_on_one_conversation_do_not_report_each_others_messages(stack, p
     assert (result.returncode, pushes.subscriptions) == (0, 2), result.stdout
     steps = [line for line in records(stack.folder / "j.jsonl") if line["type"] != "probe" and "changes" in line]
     assert [line["type"] for line in steps] == ["turn"] * 6
+
+
+def test_a_program_that_only_prints_is_heard(tmp_path):
+    printer = """["sh", "-c", "while [ ! -e due ]; do sleep 0.02; done; echo пора; cat"]"""
+    store = '[stores.pushes]\nlink = "log"\nlisten = "body"'
+    path = write_target(tmp_path, f'[links.log]\ncommand = {printer}\nframing = "lines"\n{store}')
+    with chdir(tmp_path), Stack(load_target(path)) as target:
+        before = target.read()
+        (tmp_path / "due").touch()
+        assert [row.after for row in heard(target, before, 1)] == [{"text": "пора"}]
+
+
+def test_pushes_are_heard_from_inside_a_container_beside_the_chat(engine, tmp_path):
+    chat = '[chat]\nlink = "web"\npath = "/api/chat"\njson = { text = "{{say}}" }\nreply = "body.reply"\n'
+    step = {"within": 10, "not_before": 0.9, "stores": {"pushes": OWN}}
+    with engine.sandbox() as container:
+        link = f'[links.web]\nurl = "http://127.0.0.1:{SANDBOX_PORT}"\ncontainer = "{container.name}"\n'
+        write_target(tmp_path, link + chat + LISTEN)
+        result = run_probes(tmp_path, [probe("a", "напомни про чай {{nonce}} через 2 секунды", step)], env=engine.env)
+        assert result.statuses == ["pass"], result.stderr
+        assert len(container.top()["Processes"]) == 1

@@ -259,3 +259,12 @@ def test_a_store_is_paged_by_number_or_offset(stack, keys, said):
     stack.target(f'[stores.notes]\nlink = "web"\npath = "/paged"\nrows = "body.data[?mine]"\n{keys}', stores={})
     result = command("store-counts", "--json", cwd=stack.folder)
     assert said in result.stdout.replace(" ", "") + result.stderr
+
+
+def test_a_websocket_that_refuses_by_closing_is_not_asked_again(tmp_path):
+    tries = []
+    with websocket_server(lambda connection: (tries.append(connection.recv()), connection.close(1008))) as host:
+        write_target(tmp_path, WEBSOCKET % (host, "wrong"), PER_PROBE)
+        result = run_probes(tmp_path, [two_turns("a"), two_turns("b")])
+    assert (result.statuses, len(tries)) == (["error"] * 2, 1)
+    assert "1008 (policy violation)" in result.probes["b"]["reason"]

@@ -1,6 +1,8 @@
 """Answers that come as messages, on real sockets."""
 
 import json
+import re
+import ssl
 import subprocess
 import sys
 import sysconfig
@@ -10,10 +12,14 @@ from contextlib import ExitStack
 import pytest
 
 from harness.target.expressions import evaluate
+from harness.target.loading import load_target
 from tests.support.cli import ROOT, command, records
+from tests.support.docs import blocks
 from tests.support.engine import python_inside
+from tests.support.nginx import certify
 from tests.support.stack import probe, run_probes, turn
 from tests.support.streams import event, stream, websocket_server, write_target
+from tests.test_links import proxy  # noqa: F401
 
 WIRES = ["sse", "ndjson", "ws", "socket-lines", "socket-length", "held"]
 TALKER = "tests/support/talker.py"
@@ -235,3 +241,29 @@ def test_only_a_websocket_link_imports_its_library(stack):
     stack.target()
     result = command("store-counts", cwd=stack.folder, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert ("harness.links.http" in result.stderr, "websockets" in result.stderr) == (True, False)
+
+
+@pytest.mark.parametrize("scheme", ["ws", "wss"])
+def test_a_websocket_takes_the_keys_of_an_http_link(tmp_path, proxy, scheme):  # noqa: F811
+    certify(tmp_path)
+    context, asked = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    options = {"ssl": context if scheme == "wss" else None, "ping_interval": 0.1, "ping_timeout": 1}
+    with websocket_server(lambda c: (asked.append(c.request), parrot(c)), **options) as host:
+        proxy.upstream = int(host.partition(":")[2])
+        link = f'{proxy.line}\nca_file = "ca.pem"\nheaders = {{ Origin = "http://home" }}'
+        keys = 'until = "body.reply"\npath = "/{{conversation}}"'
+        ws_target(tmp_path, f"me:word@{host}/bus?v=1", keys, link=link, scheme=scheme)
+        result = run_probes(tmp_path, [probe("a", turn("раз", wait=1.5), turn("два", reply="два"))])
+    assert result.statuses == ["pass"], result.stderr
+    [request] = asked
+    assert re.fullmatch(r"/bus/probe-\w+\?v=1", request.path)
+    assert (request.headers["origin"], request.headers["authorization"]) == ("http://home", "Basic bWU6d29yZA==")
+    assert proxy.heads[0].startswith(f"CONNECT {host} ") and "proxy-authorization" not in request.headers
+
+
+@pytest.mark.parametrize("example", blocks("docs/streams.md", "toml"))
+def test_each_example_of_the_manual_loads(tmp_path, example):
+    names = set(re.findall(r'^link = "(\w+)"', example, re.MULTILINE))
+    links = "".join(f'[links.{name}]\nurl = "{"ws" if name == "ha" else "http"}://stack.invalid"\n' for name in names)
+    assert load_target(write_target(tmp_path, links + example), {"PASSWORD": "word", "HA_TOKEN": "token"}).file.links

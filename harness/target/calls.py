@@ -165,7 +165,9 @@ class Caller:
             try:
                 reader.converse(channel, min(deadline, monotonic() + (login.timeout or limits.WAIT_SECONDS)))
             except OSError as error:
-                raise Dropped(describe_cause(error)) from None
+                # Many servers refuse a token by closing the connection.
+                may_pass = isinstance(error, TimeoutError) or call.link in self._logins.cookies
+                raise (Dropped if may_pass else CallError)(describe_cause(error)) from None
             return self._response(Answer(0, "", {}), reader.request, reader, reader.sent_at)
 
         self._logins.make(call.link, log_in)

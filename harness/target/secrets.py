@@ -30,6 +30,7 @@ class Secrets:
             import html
 
             escaped = json.dumps(value)[1:-1]
+            known = len(self._spellings)
             self._spellings |= {
                 value,
                 escaped,
@@ -39,6 +40,8 @@ class Secrets:
             }
             self._spellings |= {json.dumps(value, ensure_ascii=False)[1:-1], repr(value.encode())[2:-1]}
             self._spellings |= {quote(value), quote(value, safe=""), quote_plus(value)}
+            if len(self._spellings) == known:
+                return
             self._pattern = re.compile(
                 "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True))), re.IGNORECASE
             )
