@@ -55,6 +55,8 @@ class Script(Stream):
 def sse(rng, texts):
     end = rng.choice(["\n", "\r", "\r\n"])
     noise = ["", f": data{end}", f"id: 7{end}{end}", f"retry: 5{end}", end]
+    # JSON may go on over a second line.
+    texts = [text + rng.choice(["", f"{end}data:"]) for text in texts[:-1]] + texts[-1:]
     blocks = (f"{rng.choice(noise)}data:{rng.choice(['', ' '])}{text}{end}{end}" for text in texts)
     return (rng.choice(["", "\ufeff"]) + "".join(blocks)).encode().removesuffix(b"\n" * (end == "\r\n"))
 
