@@ -48,7 +48,7 @@ class LeakDetector:
 
     def see(self, record: ResetRecord | TurnRecord, wanted: Expectation | UnsetType) -> str:
         """How another probe's state reached this reply, or an empty text. `wanted` is the check of the reply."""
-        if record.reply is None:
+        if record.reply is None and not (isinstance(record, ResetRecord) and record.proven):
             return ""
         leak = self._follow_questions(record, wanted)
         if isinstance(record, TurnRecord):
