@@ -25,11 +25,11 @@ def pushes(stack):
 
 
 def opened(stack, keys=""):
-    return Stack(load_target(stack.target(LISTEN + keys, stores={})))
+    return Stack(load_target(stack.target(LISTEN + keys, stores={}, timeout=120)))
 
 
 def heard(target, before, count):
-    after = until(lambda: (now := target.read())["pushes"].size >= before["pushes"].size + count and now)
+    after = until(lambda: (now := target.read())["pushes"].size >= before["pushes"].size + count and now, 120)
     return target.changes(before, after)["pushes"].added
 
 

@@ -12,7 +12,8 @@ from harness.links.streams import Source, Stream, remaining, too_large
 
 _IDLE_PAUSE_SECONDS = 0.01
 _IDLE_SLICE_SECONDS = 0.1
-_CATCH_UP_SECONDS = 10
+# A backlog with no end is told by a count, and not by a time that a busy machine would run out of.
+_BACKLOG_MESSAGES = 250_000
 
 
 class Inbox:
@@ -47,7 +48,7 @@ class Inbox:
     def catch_up(self, deadline: float) -> None:
         """Gives the sink all that has arrived. It raises what has ended the stream, now or while nobody looked."""
         with self.lock:
-            if not self._failure and not self._pump(min(deadline, monotonic() + _CATCH_UP_SECONDS)):
+            if not self._failure and not self._pump(deadline):
                 self._failure = self._failure or CallError("the stack sends messages faster than they can be read")
             if self._failure:
                 raise self._failure
@@ -70,7 +71,9 @@ class Inbox:
 
     def _pump(self, deadline: float) -> bool:
         """True once nothing more is waiting."""
-        while not self._failure and monotonic() < deadline:
+        for _ in range(_BACKLOG_MESSAGES):
+            if self._failure or monotonic() >= deadline:
+                break
             self.bytes_taken = 0
             try:
                 if (message := self.next(0)) is None:
