@@ -128,6 +128,8 @@ class Doctor:
     def _read(self, place: str, call: Store | Precondition | Fields | Parked) -> list[Finding]:
         if isinstance(call, Store):
             findings = self._read_store(place, call)
+            if call.listen:
+                return findings
         else:
             response = self._stack.call(call, self._stack.variables(), is_read=True)
             if isinstance(call, Precondition):
