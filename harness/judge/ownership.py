@@ -1,11 +1,12 @@
 """Whose a row is. Only the nonce and the time decide; nothing is guessed from a row's other words."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from harness.base.text import as_json, fold
-from harness.journal.records import ProbeRecord, Row
+from harness.journal.records import Row
 from harness.probe.placeholders import NONCE_LENGTH
 
 _LONG_WORD = re.compile(rf"[^\W\d_]{{{NONCE_LENGTH},}}")
@@ -23,8 +24,8 @@ class Author:
     cleaned_at: float | None = None
     # The stores of which it expected "any".
     unbounded: set[str] = field(default_factory=set)
-    # Its pass, for as long as a late row would undo it.
-    revisable: ProbeRecord | None = None
+    # By store: tells a message that repeats one that it expected.
+    repeats: dict[str, list[Callable[[Row], bool]]] = field(default_factory=dict)
 
 
 # "unproven": it has no nonce, and appeared during a turn of the running probe.
