@@ -2,7 +2,7 @@ PYTHON ?= python3
 TARGET = sandbox
 BIN := .venv/bin
 
-.PHONY: run test coverage lint ledger home-assistant bench
+.PHONY: run test coverage lint ledger home-assistant ovos agno bench
 
 run: .venv/.run
 	$(BIN)/run-probes probes_field.json --target $(TARGET) $(ARGS)
@@ -32,6 +32,9 @@ ledger: .venv/.run
 
 home-assistant: .venv/.test
 	.ci/home-assistant/with-home-assistant $(BIN)/pytest tests/home_assistant -ra $(ARGS)
+
+ovos agno: .venv/.test
+	.ci/$@/with-$@ $(BIN)/pytest tests/$@ -ra $(ARGS)
 
 BENCHES ?= speed plumbing commands container replicas soak simulation
 bench: .venv/.test

@@ -4,8 +4,8 @@ import pytest
 
 pytest_plugins = ["harness.pytest_plugin"]
 
-# Those probes fit only the Home Assistant target. Name their file to run them.
-collect_ignore = ["probes/home-assistant"]
+# Those probes fit other targets than the sandbox. Name their file to run them.
+collect_ignore = ["probes/chat", "probes/home-assistant", "probes/ovos"]
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:

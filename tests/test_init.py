@@ -1,4 +1,5 @@
 import json
+import re
 import os
 import pty
 import shlex
@@ -82,6 +83,7 @@ def test_questions_on_a_terminal(stack):
         (["--url", "http://stack.invalid", "--say", "\udcff"], "not UTF-8"),
         (["--url", "http://stack.invalid", "--token-env", "eyJ.abc"], "not the token"),
         (["--from", "homeassistant"], 'Did you mean "home-assistant"'),
+        (["--url", "ws://127.0.0.1:8181/core"], 'the recipe "A WebSocket"'),
         (["--from", "sandbox", "--form"], "no other option"),
     ],
 )
@@ -110,11 +112,21 @@ def test_the_sandbox_copy_works_at_once(tmp_path):
     assert json.loads((tmp_path / "probes/probes_field.json").read_text())["probes"]
 
 
-@pytest.mark.parametrize(("name", "probes"), [("home-assistant", "probes_home.json"), ("homesrv", "probes_field.json")])
-def test_a_shipped_target_is_copied_with_probes_that_fit_it(tmp_path, name, probes):
+@pytest.mark.parametrize(
+    ("name", "probes", "variables"),
+    [
+        ("home-assistant", "probes_home.json", ["HA_URL", "HA_TOKEN"]),
+        ("homesrv", "probes_field.json", []),
+        ("ovos", "probes_alerts.json", ["OVOS_URL"]),
+        ("openai", "probes_chat.json", ["LLM_URL"]),
+        ("ag-ui", "probes_chat.json", ["AGUI_URL"]),
+    ],
+)
+def test_a_shipped_target_is_copied_with_probes_that_fit_it(tmp_path, name, probes, variables):
     result = init(tmp_path, "--from", name)
-    assert f"run-probes {probes} --dry-run" in result.stdout
-    assert ("export HA_TOKEN=" in result.stdout) == (name == "home-assistant")
+    assert f"run-probes {probes}" in result.stdout
+    assert ("--dry-run" in result.stdout) == (probes != "probes_chat.json")
+    assert re.findall(r"export (\w+)=", result.stdout) == variables
     assert (tmp_path / "probes.toml").read_bytes() == (ROOT / f"probes/targets/{name}.toml").read_bytes()
-    env = {"HA_URL": "http://stack.invalid", "HA_TOKEN": "not-a-real-one"}
+    env = dict.fromkeys(variables, f"{'ws' if name == 'ovos' else 'http'}://stack.invalid")
     assert command("run-probes", probes, "--dry-run", cwd=tmp_path, env=env).returncode == 0

@@ -1,6 +1,7 @@
 """Try each link, store and check of a target, and explain what is wrong.
 
-It only reads, and says nothing to the assistant but the reset phrase. No alert or heartbeat is sent.
+It logs in, opens a session, reads and resets. It says only the reset phrase, or a greeting where runs say no such
+phrase. It removes no row, and sends no alert or heartbeat.
 Exit codes: 0 every call works, with or without warnings; 2 a bad target file; 3 a call failed.
 """
 

@@ -28,9 +28,8 @@ _ASKED = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--from", dest="shipped", metavar="NAME", help="home-assistant, homesrv, llama-server or sandbox"
-    )
+    names = "ag-ui, home-assistant, homesrv, llama-server, openai, ovos or sandbox"
+    parser.add_argument("--from", dest="shipped", metavar="NAME", help=names)
     for name, (placeholder, meaning) in _ANSWERS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", metavar=placeholder, help=meaning)
     parser.add_argument("--form", action="store_true", default=None, help="send a form in place of JSON")

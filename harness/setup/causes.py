@@ -3,23 +3,20 @@
 import re
 
 from harness.base.errors import CallError, Dropped, NotSent, StrayMessage, TimedOut
-from harness.base.text import as_json, clip
+from harness.base.text import as_json, clip, plural
 from harness.links.definition import Link
 from harness.setup.findings import Finding
-from harness.setup.shapes import is_html, is_stream, outline, suggest, unique_columns
+from harness.setup.shapes import is_html, outline, suggest, unique_columns
+from harness.setup.streams import outline_messages, suggest_until
 from harness.setup.tracing import Exchange, TracedStack
-from harness.target.calls import Rejected
-from harness.target.definition import Store
+from harness.target.definition import Chat, Store
+from harness.target.failures import Rejected, failure_in
 from harness.target.response import BadValue, Response, kind_of
 from harness.target.stores import BadKey
 
 _TITLE = re.compile(r"<title>([^<]*)", re.IGNORECASE)
 _LOGIN = re.compile("log.?in|sign.?in|auth", re.IGNORECASE)
 _REPORTED_FAILURE = "Correct the request, such as its method's name or its arguments, unless the stack is at fault."
-STREAMED = (
-    "a streamed answer, which is not supported",
-    "The target must ask for a whole answer. Many stacks take `stream = false` in the request's `json`.",
-)
 
 
 def explain(stack: TracedStack, place: str, error: CallError) -> Finding:
@@ -32,11 +29,13 @@ def explain(stack: TracedStack, place: str, error: CallError) -> Finding:
         finding.got, finding.change = "no usable answer", _after_silence(error, link)
         return finding
     finding.got = _got(response, link)
+    if exchange.is_unended:
+        return _unended(finding, exchange, response)
     if isinstance(error, Rejected) and (response.answer.status >= 400 or (not link.url and response.answer.status)):
         finding.got += "" if is_html(response) else f": {response.excerpt()}"
         finding.summary, finding.change = _refusal(exchange, response, link)
         return finding
-    if not isinstance(response.view["body"], str) or response.view["redirect"]:
+    if response.messages or not isinstance(response.view["body"], str) or response.view["redirect"]:
         finding.shape = outline(response)
     if isinstance(error, Rejected) and not call.ok and response.view["redirect"] is None:
         finding.got += f": {response.excerpt()}"
@@ -48,6 +47,8 @@ def explain(stack: TracedStack, place: str, error: CallError) -> Finding:
         finding.summary = "; ".join(filter(None, [cause, problem]))
         if finding.change != _REPORTED_FAILURE:
             finding.suggestions = assignments(key, suggest(response, key, call.expressions()[key]))
+        if call.quiet and not call.until:
+            finding.suggestions += endings(response)
         if key == "reply" and not (cause or finding.suggestions):
             finding.change += " If the reset phrase is met with silence, write not_null(PATH_OF_A_REPLY, '')."
     elif isinstance(call, Store) and call.rows and isinstance(error, BadKey):
@@ -64,6 +65,24 @@ def assignments(key: str, expressions: list[str]) -> list[str]:
     return [f"{key} = {as_json(expression)}" for expression in expressions]
 
 
+def endings(response: Response) -> list[str]:
+    return assignments("until", suggest_until(response.messages, response.view["request"]) if response.messages else [])
+
+
+def _unended(finding: Finding, exchange: Exchange, response: Response) -> Finding:
+    finding.shape = outline_messages(response.messages or [])
+    if sign := failure_in(response.view, response.secrets):
+        finding.summary, finding.change = sign, _REPORTED_FAILURE
+        return finding
+    finding.change = "Make `until` true of the last message of a good answer. Where nothing marks that, give `quiet`."
+    finding.suggestions = endings(response)
+    if isinstance(exchange.call, Chat):
+        finding.suggestions += assignments("reply", suggest(response, "reply", exchange.call.reply))
+    elif isinstance(exchange.call, Store):
+        finding.change += " For a stream that never ends, give `listen`."
+    return finding
+
+
 def _sent(stack: TracedStack, exchange: Exchange) -> str:
     hide, request = stack.target.secrets.hide, exchange.request
     try:
@@ -76,6 +95,8 @@ def _sent(stack: TracedStack, exchange: Exchange) -> str:
 
 def _got(response: Response, link: Link) -> str:
     view, hide = response.view, response.secrets.hide
+    if response.messages is not None:
+        return plural(len(response.messages), "message")
     if view["redirect"] is not None:
         body = f"a redirect to {clip(hide(view['headers'].get('location', 'nowhere')).partition('?')[0], 200)}"
     elif is_html(response):
@@ -92,9 +113,11 @@ def _got(response: Response, link: Link) -> str:
 
 def _after_silence(error: CallError, link: Link) -> str:
     if isinstance(error, StrayMessage):
-        return "Make the stack send one message for each request, and its log elsewhere."
+        return "Give the call an `until`, or make the stack send one message for each request."
     if isinstance(error, NotSent):
         return "Check the link's address or `command`, and that the stack is running."
+    if link.is_websocket:
+        return "Check the message in `json`, and whether the stack wants a `login` first. See the stack's log."
     if link.framing:
         other = "length" if link.framing == "lines" else "lines"
         return f'The framing may be wrong: try framing = "{other}". If the stack is only slow, raise `timeout`.'
@@ -146,8 +169,8 @@ def _misread(response: Response, key: str) -> tuple[str, str]:
         return "a redirect, which is never followed", (
             "If its query holds the answer, read it from `redirect`. Otherwise set `url` and `path` to where it points."
         )
-    if is_stream(response):
-        return STREAMED
+    if response.messages and (key == "reply" or len(response.messages) > 1):
+        return "", f"Make `{key}` fit the messages. `messages` is their list, and `body` is that of the last."
     if is_html(response):
         reading = ", or read the reply from the page with select()" if key == "reply" else ""
         return "an HTML page where JSON was expected", (

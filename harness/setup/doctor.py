@@ -1,4 +1,4 @@
-"""Tries each part of a target. It only reads, and says nothing but the reset phrase."""
+"""Tries each part of a target. It only reads, and says nothing but the reset phrase or a greeting."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -17,15 +17,17 @@ from harness.runner.dialogue import Dialogue
 from harness.runner.plan import header
 from harness.runner.recorder import Recorder
 from harness.setup import pitfalls
-from harness.setup.causes import STREAMED, explain
+from harness.setup.causes import explain
 from harness.setup.connecting import try_link
 from harness.setup.findings import Finding
-from harness.setup.shapes import is_stream, outline
+from harness.setup.shapes import outline
 from harness.setup.tracing import TracedStack
 from harness.setup.variables import Written, suspect_variables
-from harness.target.calls import Rejected, is_refusal, require_ok
 from harness.target.definition import Call, Fields, Parked, Precondition, Store
+from harness.target.failures import LoginRefused, Rejected, is_refusal, require_ok
 from harness.target.response import Response
+
+_NEVER = "never sent by the doctor"
 
 Trial = Callable[[], list[Finding]]
 
@@ -52,7 +54,8 @@ class Doctor:
         }
         for name in file.links:
             self._announce(f"links.{name}")
-            finding = try_link(self._stack, name, next((call for call in reads.values() if call.link == name), None))
+            answered = (call for call in reads.values() if not (isinstance(call, Store) and call.listen))
+            finding = try_link(self._stack, name, next((call for call in answered if call.link == name), None))
             if finding.level == "fail":
                 address = self._written.table(finding.place) | {"headers": None}
                 self._dead_links[name] = suspect_variables(finding, address)
@@ -60,20 +63,35 @@ class Doctor:
             yield from self._written.without_braces(finding.place)
         for place, _ in file.calls():
             yield from self._written.without_braces(place)
+        if file.session:
+            yield from self._try("session", file.session, self._open_session)
         for place, call in reads.items():
             yield from self._try(place, call, partial(self._read, place, call))
         if not file.stores:
             change = "Add a [stores.NAME] table for each place that the assistant writes to."
             yield Finding("warn", "stores", "there are none, so a probe can only take the assistant's word", change)
         yield from self._watch_stores(watch_seconds)
-        if file.chat:
-            yield from self._try("chat", file.chat, self._say_reset)
-            yield from self._prove_reset(file.chat)
-        else:
-            yield Finding("warn", "chat", "there is no such table, so no probe can be run", "Add a [chat] table.")
+        if file.reset.call:
+            yield from self._try("reset.call", file.reset.call, self._call_reset)
+        yield from self._talk()
+        logins = {f"links.{name}.login": name for name, link in file.links.items() if link.login}
         for place, _ in file.calls():
-            if place not in (*reads, "chat"):
-                yield Finding("skip", place, "never sent by the doctor")
+            if logins.get(place) in self._stack.caller.reached:
+                yield Finding("ok", place, "accepted")
+            elif place not in (*reads, "session", "reset.call", "chat") and logins.get(place) not in self._dead_links:
+                yield Finding("skip", place, "no call over its link worked" if place in logins else _NEVER)
+
+    def _talk(self) -> Iterator[Finding]:
+        file = self._file
+        # Without them, the greeting could land in the owner's conversation, or answer a question that is parked.
+        first = [place for place, call in (("session", file.session), ("reset.call", file.reset.call)) if call]
+        if not file.chat:
+            yield Finding("warn", "chat", "there is no such table, so no probe can be run", "Add a [chat] table.")
+        elif broken := [place for place in first if place not in self._working]:
+            yield Finding("skip", "chat", f"not tried until {broken[0]} works")
+        else:
+            yield from self._try("chat", file.chat, self._say)
+            yield from self._prove_reset(file.chat)
 
     def by_cause(self, findings: list[Finding]) -> list[Finding]:
         """A link that connects may yet prove to be at fault. That is then said once, in place of its `ok`."""
@@ -111,10 +129,16 @@ class Doctor:
         return findings
 
     def _failure(self, place: str, call: Call, error: CallError) -> Finding:
+        if isinstance(error, LoginRefused):
+            change = "Correct the credentials, or the request, `ok` and `keep` of the link's `login`."
+            finding = self._dead_links[call.link] = Finding("fail", place, str(error), change)
+            return suspect_variables(finding, self._written.table(f"links.{call.link}").get("login"))
+        if not self._stack.caller.exchanges:
+            return Finding("fail", place, str(error), "See why the stack or its proxy ends a stream that is idle.")
         finding = explain(self._stack, place, error)
         written = self._written.table("chat" if place == "reset" else place)
         # Each further call would wait as long again, or count as one more failed login towards a ban.
-        is_hopeless = (is_refusal(error) and not call.headers) or isinstance(error, TimedOut)
+        is_hopeless = (is_refusal(error) and not call.headers) or (isinstance(error, TimedOut) and not finding.shape)
         if is_hopeless and call.link not in self._stack.caller.reached:
             self._dead_links[call.link] = finding
         if is_refusal(error):
@@ -126,6 +150,9 @@ class Doctor:
         return suspect_variables(finding, written)
 
     def _read(self, place: str, call: Store | Precondition | Fields | Parked) -> list[Finding]:
+        if isinstance(call, Store) and call.listen:
+            self._read_once(place.removeprefix("stores."))
+            return [Finding("ok", place, "listening; `listen` is untried until the assistant says something")]
         if isinstance(call, Store):
             findings = self._read_store(place, call)
         else:
@@ -144,9 +171,13 @@ class Doctor:
                 findings = [Finding("ok", place, self._shown(fields))]
         return [*findings, *pitfalls.in_expressions(place, call, self._stack.caller.responses)]
 
+    def _read_once(self, name: str) -> StoreReading:
+        reading = self._stack.stores.read_one(name, self._stack.variables(), {})
+        self._readings.setdefault(name, reading)
+        return reading
+
     def _read_store(self, place: str, store: Store) -> list[Finding]:
-        name = place.removeprefix("stores.")
-        reading = self._readings[name] = self._stack.stores.read_one(name, self._stack.variables(), {})
+        reading = self._read_once(place.removeprefix("stores."))
         pages = self._stack.caller.responses
         summary = plural(reading.size, "row") + (f" on {len(pages)} pages" if len(pages) > 1 else "")
         if store.key and not reading.size:
@@ -162,24 +193,34 @@ class Doctor:
             sleep(seconds)
 
         def read_again(name: str) -> list[Finding]:
-            reading = self._stack.stores.read_one(name, self._stack.variables(), {})
+            reading = self._read_once(name)
             return list(pitfalls.in_stillness(name, self._stack.changes({name: self._readings[name]}, {name: reading})))
 
         for name in quiet:
             yield from self._try(f"stores.{name}", self._file.stores[name], partial(read_again, name))
 
-    def _say_reset(self) -> list[Finding]:
-        assert self._file.chat
-        phrase, began = self._file.reset.say, monotonic()
-        said = self._stack.say(phrase)
+    def _open_session(self) -> list[Finding]:
+        assert self._file.session
+        self._stack.open_session()
+        return [Finding("ok", "session", f"keeps {', '.join(self._file.session.keep) or 'nothing'}")]
+
+    def _call_reset(self) -> list[Finding]:
+        self._stack.reset()
+        return [Finding("ok", "reset.call", "answered")]
+
+    def _say(self) -> list[Finding]:
+        chat, phrase, began = self._file.chat, self._stack.phrase, monotonic()
+        assert chat
+        said = self._stack.say(phrase, is_reset=True)
+        response = self._stack.caller.responses[-1]
         summary = f"{as_json(phrase)} → {self._shown(said.reply)} in {(monotonic() - began) * 1000:.0f} ms"
-        findings = [Finding("ok", "chat", summary + (f", {self._shown(said.fields)}" if said.fields else ""))]
-        if is_stream(self._stack.caller.responses[0]):
-            findings.append(Finding("warn", "chat", *STREAMED))
+        summary += f", {self._shown(said.fields)}" if said.fields else ""
+        findings = [Finding("ok", "chat", summary, shape=outline(response) if response.messages else [])]
+        findings += [*pitfalls.in_pieces(chat, response), *pitfalls.in_ending("chat", chat, response)]
         if phrase in said.reply.splitlines():
             summary = "the reply holds the utterance itself, so a probe could pass on its own words"
             findings.append(Finding("warn", "chat", summary, "Make `reply` read only the assistant's last answer."))
-        return [*findings, *pitfalls.in_expressions("chat", self._file.chat, self._stack.caller.responses)]
+        return [*findings, *pitfalls.in_expressions("chat", chat, [response])]
 
     def _prove_reset(self, chat: Call) -> list[Finding]:
         reset = self._file.reset
@@ -206,7 +247,7 @@ class Doctor:
         wanted += [f"`{reset.parked.value}` to be false"] if reset.parked else []
         summary = f"the proof never held, so every probe would be contaminated: it wants {' and '.join(wanted)}"
         change = "Set `say` to the phrase that cancels a question, and the proof to what is true when none is parked."
-        sent = f"{as_json(reset.say)}, {len(replies)} times"
+        sent = f"{'the call' if reset.call else as_json(reset.say)}, {len(replies)} times"
         return [Finding("fail", "reset", summary, change, sent, self._shown(replies[-1]))]
 
     def _shown(self, value: object) -> str:

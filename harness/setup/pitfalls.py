@@ -1,18 +1,20 @@
 """Finds the ways in which a call that works could still let a probe pass falsely, or fail it unfairly."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from jmespath import visitor
 
+from harness.base.errors import CallError
 from harness.base.text import as_json
 from harness.journal.changes import StoreReading, describe_change, same
 from harness.journal.records import Changes
-from harness.setup.causes import assignments
+from harness.setup.causes import assignments, endings
 from harness.setup.findings import Finding
 from harness.setup.shapes import outline, suggest, with_texts_quoted
 from harness.target.definition import Call, Chat, Store
-from harness.target.expressions import Functions, Node, compiled, on_the_way
+from harness.target.expressions import Functions, Node, compiled, evaluate, on_the_way
 from harness.target.paging import limits_in, reads_a_list
 from harness.target.response import Response
 
@@ -26,7 +28,9 @@ class _Tracer(visitor.TreeInterpreter):
         self._empty: tuple[Any, ...] = (None, {}) if may_be_silent else (None,)
         self._names: dict[int, tuple[str, bool]] = {}
         self._filters: dict[int, bool] = {}
+        self._request = None
         for value in inputs:
+            self._request = value.get("request") if isinstance(value, dict) else None
             self.visit(compiled(expression), value)
 
     @property
@@ -46,6 +50,9 @@ class _Tracer(visitor.TreeInterpreter):
             self._names[id(node)] = node["value"], isinstance(value, dict) and node["value"] in value
         return super().visit_field(node, value)
 
+    def visit_request(self, node: Node, value: Any) -> Any:
+        return self._request
+
     def visit_filter_projection(self, node: Node, value: Any) -> Any:
         kept = super().visit_filter_projection(node, value)
         if self.visit(node["children"][0], value):
@@ -57,6 +64,9 @@ def in_expressions(place: str, call: Call, responses: list[Response]) -> Iterato
     views, first = [response.view for response in responses], responses[0]
     is_chat = isinstance(call, Chat)
     for key, expression in call.expressions().items():
+        if key in ("until", "listen", "row"):
+            # `until` has held, and the others are for messages that have not come yet.
+            continue
         if isinstance(call, Store) and key == "key":
             inputs = [row for response in responses for row in response.value("rows", call.rows or "")]
         elif isinstance(call, Store) and key == "next" and call.truncated:
@@ -85,6 +95,30 @@ def in_expressions(place: str, call: Call, responses: list[Response]) -> Iterato
             change = "Check its spelling, unless only other utterances bring this field."
         better = suggest(first, key, expression) if traced.absent or is_null else []
         yield Finding("warn", place, summary, change, shape=outline(first), suggestions=assignments(key, better))
+
+
+def in_pieces(chat: Chat, response: Response) -> Iterator[Finding]:
+    """A `not` check passes on a reply that was not put together, whatever was said."""
+    *earlier, _ = response.messages or [{}]
+    value, pieces = response.value("reply", chat.reply), []
+    for message in earlier:
+        with suppress(CallError):
+            pieces.append(evaluate(chat.reply, message))
+    texts = [piece for piece in pieces if piece and isinstance(piece, str)]
+    if earlier and isinstance(value, list) and any(part.startswith(" ") for part in value):
+        summary, better = "puts a line break between the pieces of the reply", [f"join('', {chat.reply})"]
+    elif not all(text.strip() in response.reply(chat.reply) for text in texts):
+        summary, better = "reads only the last piece of the reply", suggest(response, "reply", chat.reply)
+    else:
+        return
+    change = "Join the pieces with nothing between them."
+    yield Finding("warn", "chat", f"reply: `{chat.reply}` {summary}", change, suggestions=assignments("reply", better))
+
+
+def in_ending(place: str, call: Call, response: Response) -> Iterator[Finding]:
+    if call.quiet and not call.until and (better := endings(response)):
+        summary = "`quiet` takes any pause for the end, so a slow answer would be cut short"
+        yield Finding("warn", place, summary, "If one of its messages marks the end, use `until`.", suggestions=better)
 
 
 def in_ignore(place: str, store: Store, responses: list[Response]) -> Iterator[Finding]:

@@ -40,6 +40,7 @@ link = "web"
 path = {path}
 {body} = {{ {text_key} = "{{{{say}}}}" }}
 reply = {reply}  # JMESPath over status, headers, body and redirect
+# until = "body == '[DONE]'"  # for a streamed reply: true of its last message
 # fields = {{ intent = "body.intent" }}
 
 # Said before each probe, to cancel any question that is still waiting for an answer.
@@ -115,8 +116,10 @@ def from_shipped(name: str) -> Starter:
         raise UsageError(unknown("shipped target", name, targets))
     own = sorted(path for path in (SHIPPED / name).glob("*.*") if path.is_file())
     text = targets[name].read_text("utf-8")
-    has_chat = "chat" in tomllib.loads(text)
-    examples = own or [SHIPPED / ("probes_field.json" if has_chat else "routing.json")]
+    tables = tomllib.loads(text)
+    has_chat, has_stores = "chat" in tables, "stores" in tables
+    usual = "probes_field.json" if has_stores else "chat/probes_chat.json" if has_chat else "routing.json"
+    examples = own or [SHIPPED / usual]
     files = {_PROBES_FOLDER / path.name: path.read_text("utf-8") for path in examples}
     run = shlex.join(["run-probes", *(path.name for path in files if path.match("probes_*.json"))])
     if name == SANDBOX:
@@ -128,6 +131,9 @@ def from_shipped(name: str) -> Starter:
     if not has_chat:
         remark = "This target only routes, so it comes with a fixture. Put in your container, port and prompt."
         return Starter(files, [*exports, "probes doctor", f"probes eval {examples[0].name}"], remark)
+    if not has_stores:
+        remark = "This target has no stores yet, so its probes check only the replies."
+        return Starter(files, [*exports, "probes doctor", run], remark)
     remark = "These probes write to real stores. Read them before you send them."
     remark += "" if own else " They expect the sandbox's wording and columns, so adapt them too."
     return Starter(files, [*exports, "probes doctor", f"{run} --dry-run", run], remark)
@@ -142,6 +148,10 @@ def _target_text(answers: StarterOptions) -> str:
         raise UsageError(
             "Nothing was written: --url takes an HTTP address. For a Unix socket, in a container or not, "
             'start from the recipe "A socket in a container" in docs/connect.md.'
+        )
+    if url.scheme in ("ws", "wss"):
+        raise UsageError(
+            'Nothing was written: --url takes an HTTP address. Start from the recipe "A WebSocket" in docs/connect.md.'
         )
     if not (url.scheme and url.netloc):
         raise UsageError("Nothing was written: the address must look like http://127.0.0.1:8080/api/chat.")

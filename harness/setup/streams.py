@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness.base.text import clip
-from harness.setup.paths import NAME, kinds_of, paths_in
+from harness.setup.paths import NAME, paths_in
 from harness.target.expressions import is_true
 
 Messages = list[dict[str, Any]]
 
 _KINDS_SHOWN = 20
+_PATHS_SHOWN = 4
 _SUGGESTIONS = 3
 _LABELS = ("type", "event", "kind", "object")
 _MARKER = re.compile(r"\[[A-Z_]+\]")
-_SOUNDS_LIKE_AN_END = re.compile("done|finish|handled|final|complete|stop|(?<![a-z])end|request", re.IGNORECASE)
+_SOUNDS_LIKE_AN_END = re.compile(r"done|finish|handled|final|complete|stop|(?<![a-z])end|request\.id", re.IGNORECASE)
+_SOUNDS_LIKE_A_FAILURE = re.compile("error|fail", re.IGNORECASE)
 
 
 def by_kind(messages: Messages) -> dict[str, Messages]:
@@ -32,17 +33,19 @@ def outline_messages(messages: Messages) -> list[str]:
         leaves = [path for path, values in found.items() if not any(isinstance(one, dict | list) for one in values)]
         leaves = [path for path in leaves if not condition.startswith(f"{path} ==")]
         # Texts come first, since one of them is the reply.
-        leaves.sort(key=lambda path: ("text" not in kinds_of(found[path]), "context" in path))
-        lines.append(f"{len(group)} × {condition or 'no label'}" + (f": {', '.join(leaves)}" if leaves else ""))
+        leaves.sort(key=lambda path: not any(isinstance(value, str) for value in found[path]))
+        shown = ", ".join(leaves[:_PATHS_SHOWN]) + ", …" * (len(leaves) > _PATHS_SHOWN)
+        lines.append(f"{len(group)} × {condition or 'no label'}" + (shown and f": {shown}"))
     return lines + [f"and {len(kinds) - len(lines):,} more kinds"] * (len(kinds) > len(lines))
 
 
 def suggest_until(messages: Messages, request: Any) -> list[str]:
-    """Conditions that hold of one message only: those that sound like an end, and then the latest."""
-    candidates = dict.fromkeys(condition for message in reversed(messages) for condition in _ends(message, request))
+    """Conditions that hold of one message only: those that sound like an end, the latest first, or else the last's."""
     seen = [message | {"request": request} for message in messages]
-    single = [one for one in candidates if one and sum(is_true("until", one, message) for message in seen) == 1]
-    return ([one for one in single if _SOUNDS_LIKE_AN_END.search(one)] or single)[:_SUGGESTIONS]
+    offered = dict.fromkeys(condition for message in reversed(messages) for condition in _ends(message, request))
+    likely = [one for one in offered if _SOUNDS_LIKE_AN_END.search(one)] or _ends(messages[-1], request)
+    sound = (one for one in likely if one and not _SOUNDS_LIKE_A_FAILURE.search(one))
+    return [one for one in sound if sum(is_true("until", one, message) for message in seen) == 1][:_SUGGESTIONS]
 
 
 def reply_candidates(messages: Messages) -> Iterator[str]:
@@ -50,7 +53,8 @@ def reply_candidates(messages: Messages) -> Iterator[str]:
         source = f"messages[?{condition}]" if condition else "messages[]"
         for path, values in paths_in("body", [message["body"] for message in group]).items():
             texts = [value for value in values if isinstance(value, str)]
-            if not path.startswith("body") or condition.startswith(f"{path} =="):
+            is_label = condition.startswith(f"{path} ==")
+            if is_label or not path.startswith("body") or _SOUNDS_LIKE_A_FAILURE.search(condition + path):
                 continue
             if len(texts) == 1:
                 yield f"{source}.{path}"

@@ -2,20 +2,27 @@
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from msgspec.structs import replace
 
+from harness.base.errors import CallError, Streamed
 from harness.journal.records import Shape
+from harness.links.call import Login
 from harness.links.definition import Link
-from harness.links.messages import Request
-from harness.target.calls import Caller, Rejected
+from harness.links.messages import Answer, Request
+from harness.target.calls import Caller
 from harness.target.definition import Call
+from harness.target.failures import Rejected
 from harness.target.loading import Target
+from harness.target.reading import MessageReader
 from harness.target.response import Response
 from harness.target.stack import Stack
 from harness.target.stores import StoreReader
+
+_GREETING = "привет"
+_QUIET_SECONDS = 2
 
 
 @dataclasses.dataclass(slots=True)
@@ -23,6 +30,8 @@ class Exchange:
     call: Call
     request: Request
     response: Response | None = None
+    # The response holds the messages that came, none of which ended the call.
+    is_unended: bool = False
 
 
 class TracingCaller(Caller):
@@ -39,7 +48,21 @@ class TracingCaller(Caller):
         except Rejected as error:
             exchange.response = error.response
             raise
+        except Streamed:
+            # The stream was left unread, so it is asked for once more. That of a read may never end.
+            whole = replace(call, until="`false`", quiet=_QUIET_SECONDS if is_read else None)
+            with suppress(CallError):
+                exchange.response = super().send(whole, request, is_read=False, patient=False)
+            exchange.is_unended = bool(exchange.response)
+            raise
         return exchange.response
+
+    def _what_came(self, call: Call, reader: MessageReader | None) -> str:
+        """The messages are kept for their shapes, in place of being quoted."""
+        if reader and reader.messages and not isinstance(call, Login):
+            exchange = self.exchanges[-1]
+            exchange.response, exchange.is_unended = self._response(Answer(0, "", {}), reader.request, reader, 0), True
+        return ""
 
     @property
     def responses(self) -> list[Response]:
@@ -55,10 +78,12 @@ class TracedStack(Stack):
         self.stores = StoreReader(self.caller, self.file)
         # A reset reads every store of the shape, and one broken store must not pass for a broken reset.
         self.shape = Shape()
+        # Where no run says the reset phrase, a model could take it for an order.
+        self.phrase = _GREETING if self.file.is_fresh or self.file.reset.call else self.file.reset.say
 
     def variables(self) -> dict[str, Any]:
-        """What a read may use. The only thing ever said is the reset phrase."""
-        return {**self._variables, "cursor": None, "say": self.file.reset.say}
+        """What a read may use."""
+        return {**self._variables, "cursor": None, "say": self.phrase}
 
 
 @contextmanager

@@ -24,7 +24,8 @@ class Written:
     def table(self, place: str) -> dict[str, Any]:
         outer, dot, inner = place.partition(".")
         if dot and inner not in self._file[outer]:
-            return dict(self._file[outer][inner.removesuffix(".remove")]["remove"])
+            name, _, call = inner.rpartition(".")
+            return dict(self._file[outer][name][call])
         return dict(self._file[outer][inner] if dot else self._file[outer])
 
     def without_braces(self, place: str) -> Iterator[Finding]:
