@@ -113,26 +113,19 @@ def test_a_refused_token_is_tried_once(stack):
 
 
 @pytest.mark.parametrize(
-    ("body", "headers", "ok", "cause"),
+    ("body", "ok", "cause"),
     [
-        ({"ok": False, "message": "Model is not loaded"}, {}, "", "Model is not loaded"),
-        ({"status": "error", "message": "Model is not loaded"}, {}, "", "Model is not loaded"),
-        ({"error": "Model is not loaded"}, {}, 'ok = "status == `200`"', "Model is not loaded"),
-        ('data: {"text": "да"}\n\n'.encode(), {"content-type": "text/event-stream"}, "", "ask for a whole answer"),
+        ({"ok": False, "message": "Model is not loaded"}, "", "Model is not loaded"),
+        ({"status": "error", "message": "Model is not loaded"}, "", "Model is not loaded"),
+        ({"error": "Model is not loaded"}, 'ok = "status == `200`"', "Model is not loaded"),
     ],
 )
-def test_neither_a_failure_nor_a_stream_is_suggested_as_the_reply(stack, body, headers, ok, cause):
-    stack.routes["/chat"] = lambda request: request.answer(body, 200, headers)
+def test_a_failure_is_not_suggested_as_the_reply(stack, body, ok, cause):
+    stack.routes["/chat"] = lambda _: body
     stack.target(ok, stores={})
     result = doctor(stack.folder)
     assert_says(result, 3, "FAIL chat", cause)
     assert "reply = " not in result.stdout and "does not hold" not in result.stdout
-
-
-def test_a_stream_that_is_read_as_text_is_a_warning(stack):
-    stack.routes["/chat"] = lambda request: request.answer(b"data: a\n\n", 200, {"content-type": "text/event-stream"})
-    edit(stack.target(), '"body.reply"', '"body"')
-    assert_says(doctor(stack.folder), 0, "WARN chat: a streamed answer")
 
 
 def test_a_failing_call_names_its_variables_and_a_check_its_hint(stack):

@@ -3,12 +3,17 @@
 import html
 import json
 import re
+import shutil
+import threading
 from urllib.parse import parse_qs, quote
 
+import httpx
 import pytest
+from websockets.sync.server import serve
 
 from tests.support.cli import ROOT, command
 from tests.support.engine import SANDBOX_PORT, SANDBOX_SOCKET, python_inside
+from tests.support.ntfy import Ntfy
 from tests.support.stack import probe, run_probes, turn
 
 PAGE = (ROOT / "docs/connect.md").read_text("utf-8")
@@ -38,7 +43,8 @@ def assert_works(folder, title, addresses, env):
     result = run_probes(
         folder, [probe("a", turn(SAID, reply=reply, **({"stores": WRITTEN} if has_store else {})))], env=env
     )
-    assert (result.statuses, result.probes["a"]["isolation"]) == (["pass"], "verified"), result.stderr
+    isolation = "verified" if "[reset]" in recipe else "fresh"
+    assert (result.statuses, result.probes["a"]["isolation"]) == (["pass"], isolation), result.stderr
 
 
 @pytest.fixture
@@ -64,7 +70,33 @@ def site(stack):
         rows = "".join(f'<div class="message {who}">{html.escape(text)}</div>' for who, text in history)
         request.answer(f"<!doctype html><body>{rows}".encode(), headers={"content-type": "text/html; charset=utf-8"})
 
-    stack.routes = {
+    def pieces(request):
+        return re.findall(".{1,4}", answer(json.loads(request.body)["text"]))
+
+    def events(request):
+        tokens = "".join(f"event: token\ndata: {json.dumps({'text': piece})}\n\n" for piece in pieces(request))
+        request.answer(f"{tokens}event: done\ndata: {{}}\n\n".encode(), headers={"content-type": "text/event-stream"})
+
+    def lines(request):
+        sent = [{"message": {"content": piece}, "done": not piece} for piece in [*pieces(request), ""]]
+        body = "".join(json.dumps(line) + "\n" for line in sent)
+        request.answer(body.encode(), headers={"content-type": "application/x-ndjson"})
+
+    def log_in(request):
+        is_right = json.loads(request.body) == {"password": "simsim-simsim"}
+        return {"token": "open-sesame"} if is_right else request.answer({}, 401)
+
+    def open_chat(_):
+        stack.routes[f"/chats/{(number := len(stack.routes))}"] = stack.routes["/api/chat"]
+        return {"id": number}
+
+    stack.reply = answer
+    stack.cancel = lambda: answer("отмена")
+    stack.routes |= {
+        "/chat/events": events,
+        "/chat/lines": lines,
+        "/login": log_in,
+        "/chats": guarded(open_chat),
         "/api/chat": guarded(lambda r: {"answer": {"text": answer(json.loads(r.body)["text"]), "intent": "note"}}),
         "/api/notes": guarded(lambda _: {"items": stack.stores["notes"]}),
         "/chat/send": lambda r: r.answer(b"", 303, {"location": f"/chat?r={quote(answer(message(r)))}"}),
@@ -73,12 +105,55 @@ def site(stack):
     return stack
 
 
-@pytest.mark.parametrize("title", list(RECIPES)[:3])
+@pytest.mark.parametrize(
+    "title", [title for title, text in RECIPES.items() if not re.search("container|ws:|ntfy", text)]
+)
 def test_http_recipes(site, title):
-    assert_works(site.folder, title, {URL: site.url}, {"CHAT_TOKEN": "open-sesame"})
+    assert_works(site.folder, title, {URL: site.url}, {"CHAT_TOKEN": "open-sesame", "CHAT_PASSWORD": "simsim-simsim"})
 
 
-@pytest.mark.parametrize("title", list(RECIPES)[3:])
+def test_the_websocket_recipe(site):
+    def talk(socket):
+        socket.send(json.dumps({"type": "auth", "accepted": json.loads(socket.recv())["token"] == "open-sesame"}))
+        for asked in map(json.loads, socket):
+            found = {"text": site.reply(asked["text"])} if asked["type"] == "say" else {"rows": site.stores["notes"]}
+            socket.send(json.dumps({"type": "news", "text": "это не ответ"}))
+            socket.send(json.dumps({"id": asked["id"], **found}))
+
+    with serve(talk, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = {":8080": f":{server.socket.getsockname()[1]}"}
+        assert_works(site.folder, "A WebSocket", address, {"CHAT_TOKEN": "open-sesame"})
+
+
+def test_the_ntfy_recipe_hears_a_push_and_misses_one_that_never_came(site):
+    if not (program := shutil.which("ntfy")):
+        pytest.skip("this test starts a real ntfy server, and needs ntfy on the PATH")
+
+    def remind(text):
+        if "чай" in text:
+            httpx.post(f"{ntfy.url}/family-reminders", content=text, trust_env=False).raise_for_status()
+        return "Напомню."
+
+    def waits(name, seconds):
+        pushed = {"pushes": {"match": {"text": {"contains": f"{name} {{{{nonce}}}}"}}}}
+        return {"id": name, "turns": [f"напомни про {name} {{{{nonce}}}}", {"within": seconds, "stores": pushed}]}
+
+    site.reply = remind
+    recipe = RECIPES["Notifications through ntfy"].replace(URL, site.url)
+    (site.folder / "probes.toml").write_text(f"settle = 0.1\n{recipe}", "utf-8")
+    ntfy = Ntfy(program, site.folder)
+    try:
+        env = {"NTFY_URL": ntfy.url, "NTFY_TOPIC": "family-reminders"}
+        doctor = command("probes", "doctor", "--watch", 0, cwd=site.folder, env=env)
+        result = run_probes(site.folder, [waits("чай", 30), waits("суп", 0.5)], env=env)
+    finally:
+        ntfy.stop()
+    assert "0 failures, 0 warnings" in doctor.stdout, doctor.stdout + doctor.stderr
+    assert result.statuses == ["pass", "fail"], result.stderr
+
+
+@pytest.mark.parametrize("title", [title for title, text in RECIPES.items() if "container" in text])
 def test_container_recipes(engine, tmp_path, title):
     (tmp_path / "build").mkdir()
     (tmp_path / "build/e2eprobe").write_text(HELPER)
@@ -87,9 +162,12 @@ def test_container_recipes(engine, tmp_path, title):
         assert_works(tmp_path, title, addresses, engine.env)
 
 
-def test_the_page_has_five_recipes_and_shows_what_the_doctor_prints(site):
-    assert len(RECIPES) == 5
-    recipe = RECIPES["A JSON API"].replace("body.answer.text", "body.reply")
-    (site.folder / "probes.toml").write_text(recipe.replace(URL, site.url), "utf-8")
+@pytest.mark.parametrize(
+    ("number", "title", "right", "wrong"),
+    [(0, "A JSON API", "body.answer.text", "body.reply"), (1, "Server-sent events", "until = ", "# until = ")],
+)
+def test_the_page_shows_what_the_doctor_prints(site, number, title, right, wrong):
+    assert len(RECIPES) == 10
+    (site.folder / "probes.toml").write_text(RECIPES[title].replace(right, wrong).replace(URL, site.url), "utf-8")
     printed = command("probes", "doctor", "--watch", 0, cwd=site.folder, env={"CHAT_TOKEN": "open-sesame"}).stdout
-    assert re.search(r"```\n(FAIL.*?)```", PAGE, re.DOTALL)[1] in printed.replace(site.url, URL)
+    assert re.findall(r"```\n(FAIL.*?)```", PAGE, re.DOTALL)[number] in printed.replace(site.url, URL)

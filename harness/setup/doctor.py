@@ -91,6 +91,9 @@ class Doctor:
             yield Finding("skip", "chat", f"not tried until {broken[0]} works")
         else:
             yield from self._try("chat", file.chat, self._say)
+            if file.reset.call:
+                # The greeting may have parked a question.
+                yield from (one for one in self._try("reset.call", file.reset.call, self._call_reset) if one.change)
             yield from self._prove_reset(file.chat)
 
     def by_cause(self, findings: list[Finding]) -> list[Finding]:

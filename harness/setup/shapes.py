@@ -16,7 +16,9 @@ _PATHS_SHOWN = 25
 _SUGGESTIONS = 3
 _CSS_NAME = re.compile(r"[A-Za-z][A-Za-z_-]*")
 _HTML = re.compile(r"\s*<(!doctype|!--|html|head|body|div|p\b|span|section|main|ul|table)", re.IGNORECASE)
-_SOUNDS_LIKE_A_REPLY = re.compile("repl|answer|spe(ech|ak)|respon|assistant|bot|message(?!s\\[)|(?<!con)text", re.IGNORECASE)
+_SOUNDS_LIKE_A_REPLY = re.compile(
+    "repl|answer|spe(ech|ak)|respon|assistant|bot|message(?!s\\[)|(?<!con)text", re.IGNORECASE
+)
 _ENDS_LIKE_A_REPLY = re.compile(r"(reply|answer|speech|response|message|text|content|delta|body)\)?$", re.IGNORECASE)
 # A lone name that is compared with, or is a function's last argument in double quotes.
 _TEXT_AS_KEY = re.compile(r"""([=!]=\s*|,\s*(?="[^"]*"\s*\)))("?)((?<=")[^"']+|[A-Za-z_]\w*)\2(?![\w.(\[])""")

@@ -69,13 +69,17 @@ def _condition(message: dict[str, Any]) -> str:
     labels |= {f"body.{key}": body.get(key) for key in _LABELS} if isinstance(body, dict) else {}
     if isinstance(body, str) and _MARKER.fullmatch(body):
         return f"body == '{body}'"
-    named = (f"{path} == '{label}'" for path, label in labels.items() if isinstance(label, str) and NAME.fullmatch(label))
+    named = (
+        f"{path} == '{label}'" for path, label in labels.items() if isinstance(label, str) and NAME.fullmatch(label)
+    )
     return next(named, "")
 
 
 def _ends(message: dict[str, Any], request: Any) -> Iterator[str]:
     yield _condition(message)
     if isinstance(body := message["body"], dict):
-        yield from (f"body.{key}" for key, value in body.items() if value is True and key.isascii() and key.isidentifier())
+        yield from (
+            f"body.{key}" for key, value in body.items() if value is True and key.isascii() and key.isidentifier()
+        )
         if isinstance(request, dict) and request.get("id") is not None:
             yield "body.id == request.id"

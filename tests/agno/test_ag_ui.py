@@ -15,7 +15,9 @@ def folder(tmp_path):
 
 
 def memories(agno):
-    return {row["memory_id"]: row["memory"] for row in agno.get("/memories?limit=100").raise_for_status().json()["data"]}
+    return {
+        row["memory_id"]: row["memory"] for row in agno.get("/memories?limit=100").raise_for_status().json()["data"]
+    }
 
 
 def test_replies_and_memories_are_those_that_agno_recorded(agno, folder):
@@ -43,8 +45,12 @@ def test_a_memory_with_the_nonce_is_read_back_and_removed_and_no_other(agno, fol
     before, target = memories(agno), (folder / "probes.toml").read_text()
     chat = '[chat]\nlink = "agno"\npath = "/memories"\nreply = "body.memory_id"\n'
     chat += 'json = { memory = "{{say}}", user_id = "{{conversation}}" }\n'
-    (folder / "probes.toml").write_text(target[: target.index("[chat]")] + chat + target[target.index("[links.agno]") :])
-    result = run(folder, note=[{"say": "ключ {{nonce}}", "stores": {"memories": {"match": {"memory": "ключ {{nonce}}"}}}}])
+    (folder / "probes.toml").write_text(
+        target[: target.index("[chat]")] + chat + target[target.index("[links.agno]") :]
+    )
+    result = run(
+        folder, note=[{"say": "ключ {{nonce}}", "stores": {"memories": {"match": {"memory": "ключ {{nonce}}"}}}}]
+    )
     assert result.statuses == {"note": "pass"}, result.output
     assert (len(records(result.journal, "remove")), memories(agno)) == (1, before)
 

@@ -41,6 +41,15 @@ def test_the_ledger_has_passes_and_failures_from_live_evidence(first, tmp_path):
     assert ledger["totals"] == {"pass": 15, "fail": 10, "blocked": 0, "simulated": 0, "untested": 1}
 
 
+def test_eval_scores_the_real_router_and_nothing_is_carried_out(home, tmp_path):
+    before = home.contents()
+    done = command(
+        "probes", "eval", SHIPPED / "routing_home.json", "--target", "home-assistant", "--json", cwd=tmp_path
+    )
+    assert (done.returncode, json.loads(done.stdout)["full"]) == (0, [11, 16]), done.stdout + done.stderr
+    assert home.contents() == before
+
+
 def test_doctor_finds_nothing_wrong_and_changes_nothing(home, tmp_path):
     before = home.contents()
     done = command("probes", "doctor", "--target", "home-assistant", cwd=tmp_path)
@@ -92,6 +101,7 @@ def test_the_token_is_in_no_journal_report_or_message(home, first, tmp_path, acc
     reports = ("--html", "report.html", "--junit", "report.xml", "--markdown", "report.md")
     calls = [
         ("probes", "doctor", *target),
+        ("probes", "eval", SHIPPED / "routing_home.json", *target),
         ("probes", "chat", *target),
         ("store-counts", *target),
         ("probes", "report", result.journal, *reports),

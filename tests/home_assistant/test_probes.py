@@ -41,6 +41,7 @@ def test_each_probe_passes_or_fails_in_its_known_way(first):
 def test_the_run_leaves_the_household_as_it_was(first):
     assert len(first.before["shopping"]) == 3
     assert_left_as_found(first)
+    assert [record["store"] for record in records(first.journal, "remove")] == ["shopping"] * 7 + ["todo"] * 3
 
 
 def test_a_second_run_in_another_order_and_a_busy_house_gives_the_same(home, first, tmp_path):

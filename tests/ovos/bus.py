@@ -36,7 +36,9 @@ class Bus:
 
     def clear(self):
         for alert in self.alerts():
-            self._send("ovos.alerts.cancel_alarm", {"alarmIndex": alert["context"]["ident"]}, lambda e: e["type"] == "speak")
+            self._send(
+                "ovos.alerts.cancel_alarm", {"alarmIndex": alert["context"]["ident"]}, lambda e: e["type"] == "speak"
+            )
 
     def _send(self, kind, data, is_last):
         events = []
