@@ -128,6 +128,12 @@ def test_a_failure_is_not_suggested_as_the_reply(stack, body, ok, cause):
     assert "reply = " not in result.stdout and "does not hold" not in result.stdout
 
 
+def test_a_stream_that_is_read_as_text_is_a_failure(stack):
+    stack.routes["/chat"] = lambda request: request.answer(b"data: a\n\n", 200, {"content-type": "text/event-stream"})
+    edit(stack.target(), '"body.reply"', '"body"')
+    assert_says(doctor(stack.folder), 3, "FAIL chat: the answer is a stream")
+
+
 def test_a_failing_call_names_its_variables_and_a_check_its_hint(stack):
     check = '[checks.lamp]\nlink = "web"\npath = "/${LAMP:-stores}"\nok = "body.notes == `1`"\nhint = "no lamp"\n'
     stack.target(check)

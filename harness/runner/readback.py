@@ -1,12 +1,12 @@
 """Reads the stores until a verdict can rest on them. A write may land after the reply, and only waiting shows none."""
 
 from collections.abc import Callable
-from time import monotonic, time
+from time import monotonic
 from typing import Literal
 
 from msgspec.structs import replace
 
-from harness.base.waiting import keep_trying
+from harness.base.waiting import clock, keep_trying
 from harness.journal.changes import Reading, applied, counted
 from harness.journal.records import AnyStep, Changes
 from harness.target.stack import Stack
@@ -17,12 +17,6 @@ Wait = Literal["none", "settle", "poll"]
 
 _FIRST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.25
-_EPOCH = time() - monotonic()
-
-
-def clock() -> float:
-    """Unix time that does not jump when the machine's clock is set."""
-    return round(_EPOCH + monotonic(), 3)
 
 
 class Readback:
@@ -59,10 +53,17 @@ class Readback:
         self._mark(trial)
         return counted(trial.changes)
 
-    def watch(self, step: AnyStep, wait: Wait = "none", awaited: Callable[[Changes], bool] | None = None) -> None:
+    def watch(
+        self,
+        step: AnyStep,
+        wait: Wait = "none",
+        awaited: Callable[[Changes], bool] | None = None,
+        *,
+        patient: bool = False,
+    ) -> None:
         """Writes into the step what has changed since the last one.
 
-        While something is `awaited` it keeps reading: for `poll` after a turn that is waited out, else for `settle`.
+        While something is `awaited` it keeps reading: for `poll` if it is `patient`, and else for `settle`.
         """
         if not self._stack.shape.stores:
             return
@@ -84,7 +85,7 @@ class Readback:
                 if seen_after >= self.settle:
                     self.allow_for(step)
             seen, seen_after = news, elapsed
-            is_polled = wait == "poll" or (wait == "settle" and awaited)
+            is_polled = wait == "poll" or (patient and awaited)
             seconds = max(self.settle, poll) if is_polled else self.settle if awaited or wait != "none" else 0
             if elapsed >= seconds:
                 return None

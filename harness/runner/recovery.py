@@ -42,8 +42,8 @@ class Recovery:
 
     def find(self, reading: Reading) -> list[Remains]:
         found: dict[str, Remains] = {}
-        for store, (_, rows) in reading.items():
-            for key, row in () if store in self._listening else (rows or {}).items():
+        for store, (_, rows, *_) in reading.items():
+            for key, row in (rows or {}).items():
                 if (store, checksum(key)) not in self._older and (author := self._ownership.author_in(row)):
                     attempt = self._attempts[author.nonce]
                     remains = found.setdefault(author.nonce, Remains(attempt.begin, attempt.turns))
@@ -71,9 +71,9 @@ class Recovery:
         # A turn that has done harm may do so again.
         says = [] if verdict.halt else [turn.say for turn in begin.cleanup if MASK not in turn.say]
         turns = [Turn(say) for say in says if set(names_in(say)) - {"now"} == {"nonce"}]
-        # A store that got its row, and has lost it since, does not hold the cleanup back.
-        due, done = ([store for store in begin.writes if (store in got) == has] for has in (False, True))
-        begin = replace(begin, writes=due, may_write=begin.may_write + done, older={}, worker="")
+        begin = replace(
+            begin, writes=sorted(got.intersection(begin.may_write).union(begin.writes)), older={}, worker=""
+        )
         self._attempts[begin.nonce] = Remains(begin, turns)
 
 
