@@ -14,6 +14,7 @@ class Link(Definition):
     """A way to the stack: `url`, `socket` with `framing`, or `command` with or without `framing`."""
 
     url: Annotated[str | None, Meta(description="http(s):// or ws(s)://. Each `path` is appended.")] = None
+    websocket: Annotated[bool, Meta(description="Open a WebSocket at an http(s):// `url`.")] = False
     socket: Annotated[str | None, Meta(description="The path of a Unix socket.")] = None
     command: Annotated[str | list[str] | None, Meta(description="A program and its arguments; no shell.")] = None
     framing: Annotated[Framing | None, Meta(description="A JSON message a line, or after a 4-byte length.")] = None
@@ -28,7 +29,7 @@ class Link(Definition):
 
     @property
     def is_websocket(self) -> bool:
-        return (self.url or "").lower().startswith("ws")
+        return self.websocket or (self.url or "").lower().startswith("ws")
 
     @property
     def is_held(self) -> bool:

@@ -123,8 +123,8 @@ def _vet_link(link: Link) -> None:
         raise ValueError("give one of `url`, `socket` or `command`.")
     elif not link.framing:
         raise ValueError('a socket needs `framing` ("lines" or "length"), or a `url` if it speaks HTTP.')
-    if not link.url and (link.headers or link.proxy or link.ca_file or link.login):
-        raise ValueError("`login`, `headers`, `proxy` and `ca_file` need a `url`.")
+    if not link.url and (link.headers or link.proxy or link.ca_file or link.login or link.websocket):
+        raise ValueError("`websocket`, `login`, `headers`, `proxy` and `ca_file` need a `url`.")
     if link.hold and not (link.socket and link.framing):
         raise ValueError("`hold` is for a framed socket.")
     if link.proxy:
