@@ -104,10 +104,10 @@ def in_pieces(chat: Chat, response: Response) -> Iterator[Finding]:
     for message in earlier:
         with suppress(CallError):
             pieces.append(evaluate(chat.reply, message))
-    texts = [piece for piece in pieces if piece and isinstance(piece, str)]
+    missing = [piece for piece in pieces if isinstance(piece, str) and piece.strip() not in response.reply(chat.reply)]
     if earlier and isinstance(value, list) and any(part.startswith(" ") for part in value):
         summary, better = "puts a line break between the pieces of the reply", [f"join('', {chat.reply})"]
-    elif not all(text.strip() in response.reply(chat.reply) for text in texts):
+    elif len(missing) > 1:  # One alone is more likely somebody else's message.
         summary, better = "reads only the last piece of the reply", suggest(response, "reply", chat.reply)
     else:
         return

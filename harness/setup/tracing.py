@@ -79,7 +79,7 @@ class TracedStack(Stack):
         # A reset reads every store of the shape, and one broken store must not pass for a broken reset.
         self.shape = Shape()
         # Where no run says the reset phrase, a model could take it for an order.
-        self.phrase = _GREETING if self.file.is_fresh or self.file.reset.call else self.file.reset.say
+        self.phrase = self.file.reset.say if self.file.reset_by == "phrase" else _GREETING
 
     def variables(self) -> dict[str, Any]:
         """What a read may use."""
