@@ -3,10 +3,12 @@ import os
 import pty
 import re
 import shlex
+import tomllib
 from urllib.parse import parse_qs
 
 import pytest
 
+from harness.target.expressions import evaluate
 from tests.support.cli import ROOT, command, started
 
 
@@ -130,3 +132,11 @@ def test_a_shipped_target_is_copied_with_probes_that_fit_it(tmp_path, name, prob
     assert (tmp_path / "probes.toml").read_bytes() == (ROOT / f"probes/targets/{name}.toml").read_bytes()
     env = dict.fromkeys(variables, f"{'ws' if name == 'ovos' else 'http'}://stack.invalid")
     assert command("run-probes", probes, "--dry-run", cwd=tmp_path, env=env).returncode == 0
+
+
+@pytest.mark.parametrize(("broken_in", "is_ok"), [("ours", False), ("another", True)])
+def test_the_ovos_target_takes_a_skill_that_broke_in_its_session_for_an_error(broken_in, is_ok):
+    ok = tomllib.loads((ROOT / "probes/targets/ovos.toml").read_text())["chat"]["ok"]
+    error = {"type": "mycroft.skill.handler.error", "context": {"session": {"session_id": broken_in}}}
+    request = {"context": {"session": {"session_id": "ours"}}}
+    assert evaluate(ok, {"messages": [{"body": error}], "request": request}) is is_ok

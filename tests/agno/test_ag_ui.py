@@ -63,7 +63,7 @@ def test_a_run_error_inside_http_200_is_an_error(agno, folder):
 
     result = run(folder, broken=[{"say": TOO_LONG, "reply": {"not": "Saved"}, "stores": {}}])
     assert result.statuses == {"broken": "error"}
-    assert "exceeds the available context size" in result.output
+    assert '"type":"RUN_ERROR"' in result.output
 
 
 def test_doctor_finds_nothing_wrong(folder):

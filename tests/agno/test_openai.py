@@ -69,6 +69,7 @@ def test_a_reply_that_was_cut_off_or_refused_is_an_error(tmp_path):
     lenient = {"reply": {"not": "Berlin"}}
     result = run(tmp_path, cut=[lenient | {"say": CAPITAL}], refused=[lenient | {"say": TOO_LONG}])
     assert result.statuses == {"cut": "error", "refused": "error"}, result.output
+    assert "is false" in result.turns[0]["error"] and "HTTP 400" in result.turns[1]["error"]
 
 
 def test_doctor_suggests_how_to_read_the_stream(tmp_path):
