@@ -100,11 +100,14 @@ class Doctor:
         """A link that connects may yet prove to be at fault. That is then said once, in place of its `ok`."""
         faults = dict(self._dead_links)
         repeats = list(faults.values())
-        for name, missing in self._not_found.items():
-            if 1 < len(missing) == sum(call.link == name for call in self._tried.values()):
+        for name, (first, *_) in self._not_found.items():
+            # A stack's WebSocket may have the address of its HTTP.
+            alike = [other for other, link in self._file.links.items() if link.url == self._file.links[name].url]
+            missing = [finding for other in alike for finding in self._not_found.get(other, ())]
+            if 1 < len(missing) == sum(call.link in alike for call in self._tried.values()):
                 summary = f"all {len(missing)} calls gave 404, so `url` is probably wrong"
                 change = "Correct `url`. Each `path` is appended to it, so no part may stand in both."
-                fault = Finding("fail", "", summary, change, missing[0].sent, missing[0].got)
+                fault = Finding("fail", "", summary, change, first.sent, first.got)
                 faults[name] = suspect_variables(fault, self._written.table(f"links.{name}").get("url"))
                 repeats += missing
         places = {f"links.{name}": replace(fault, place=f"links.{name}") for name, fault in faults.items()}

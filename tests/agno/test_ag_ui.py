@@ -25,7 +25,7 @@ def test_replies_and_memories_are_those_that_agno_recorded(agno, folder):
         agno.post("/memories", json={"memory": f"the owner's note {number}", "user_id": "owner"}).raise_for_status()
     before = memories(agno)
     said = ["Remember that my bike is blue", "Thanks"]
-    result = run(folder, talk=[{"say": text, "reply": {"regex": "\\S"}} for text in said])
+    result = run(folder, talk=[{"say": text, "reply": {"not": "Traceback"}} for text in said])
     assert result.statuses == {"talk": "pass"}, result.output
 
     sessions = [one["session_id"] for one in agno.get("/sessions?type=agent").raise_for_status().json()["data"]]

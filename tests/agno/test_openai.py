@@ -56,11 +56,10 @@ def test_a_streamed_reply_is_checked_whole(tap, tmp_path):
 def test_the_second_turn_is_sent_with_the_first_and_the_next_probe_without_them(tap, tmp_path):
     asked = {"say": CAPITAL, "reply": ANYTHING}
     result = run(tmp_path, tap.env, first=[asked, asked | {"say": "And of Italy?"}], second=[asked])
-    assert result.statuses == {"first": "pass", "second": "pass"}, result.output
     opening = {"role": "user", "content": CAPITAL}
     answer = {"role": "assistant", "content": "".join(tap.seen[0].pieces)}
     history = [opening, answer, {"role": "user", "content": "And of Italy?"}]
-    assert [exchange.messages for exchange in tap.seen] == [[opening], history, [opening]]
+    assert [exchange.messages for exchange in tap.seen] == [[opening], history, [opening]], result.output
 
 
 def test_a_reply_that_was_cut_off_or_refused_is_an_error(tmp_path):

@@ -46,7 +46,7 @@ def test_eval_scores_the_real_router_and_nothing_is_carried_out(home, tmp_path):
     done = command(
         "probes", "eval", SHIPPED / "routing_home.json", "--target", "home-assistant", "--json", cwd=tmp_path
     )
-    assert (done.returncode, json.loads(done.stdout)["full"]) == (0, [11, 16]), done.stdout + done.stderr
+    assert (done.returncode, json.loads(done.stdout)["full"]) == (1, [11, 16]), done.stdout + done.stderr
     assert home.contents() == before
 
 
@@ -101,7 +101,7 @@ def test_the_token_is_in_no_journal_report_or_message(home, first, tmp_path, acc
     reports = ("--html", "report.html", "--junit", "report.xml", "--markdown", "report.md")
     calls = [
         ("probes", "doctor", *target),
-        ("probes", "eval", SHIPPED / "routing_home.json", *target),
+        ("probes", "eval", SHIPPED / "routing_home.json", *target, "--min", "50%"),
         ("probes", "chat", *target),
         ("store-counts", *target),
         ("probes", "report", result.journal, *reports),

@@ -3,7 +3,6 @@
 import json
 import os
 import time
-from contextlib import closing
 
 from websockets.sync.client import connect
 
@@ -42,7 +41,7 @@ class Bus:
 
     def _send(self, kind, data, is_last):
         events = []
-        with closing(connect(self._url, proxy=None, max_queue=None)) as socket:
+        with connect(self._url, proxy=None, max_queue=None) as socket:
             socket.send(json.dumps({"type": kind, "data": data, "context": {"session": self._session}}))
             while not (events and is_last(events[-1])):
                 event = json.loads(socket.recv(timeout=60))
