@@ -1,7 +1,6 @@
 """What the probes of one run share: the stack, its stores, the judge, and the conversation that a reset must clear."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 from time import monotonic, sleep
 from typing import TypeVar
@@ -152,9 +151,15 @@ class Dialogue:
         except CallError as error:
             self.fail(record, error)
         finally:
-            with suppress(CallError):
+            # A reading that fails does not mean that the call did.
+            unread = ReadingRecord(record.probe, attempt=record.attempt, cleanup=True)
+            try:
                 self.readback.watch(record, awaited=None if record.error else stands)
+            except CallError as error:
+                self.fail(unread, error)
             self.emit(record)
+            if unread.error:
+                self.emit(unread)
 
     def _is_proven(self, reply: str) -> bool | None:
         reset = self.stack.file.reset
