@@ -25,6 +25,7 @@ JOBS = {
     "probes init --from llama-server": 0,
     "probes chat --target sandbox": 0,
     "probes lint good.json": 0,
+    "probes vary good.json --out varied.json": 0,
     "probes schema target": 0,
     "probes compare run.jsonl run.jsonl": 0,
     "probes report run.jsonl": 0,

@@ -22,6 +22,7 @@ COMMANDS = {
     "init": "write a starter target and probe file",
     "chat": "talk to a stack and see each reply with its store changes",
     "lint": "find faults in probe files, fixtures and training files",
+    "vary": "write a probe file that says each probe in other ways",
     "schema": "print the JSON Schema of a probe file, a target or a fixture",
     "compare": "show what moved between two journals",
     "report": "turn journals into HTML, JUnit XML or Markdown",
