@@ -13,6 +13,9 @@ from harness.base.errors import UsageError
 from harness.base.places import Steps, dotted
 from harness.probe.matchers import Expectation
 
+# The tag of a probe that `probes vary` wrote. Its id is OLD~KIND.
+VARIED = "varied"
+
 
 class Rows(Definition):
     """How many rows are added, removed and changed. A count that is left out is 0."""

@@ -8,10 +8,10 @@ from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from harness.base.text import words
-from harness.probe.definition import Probe, Turn
+from harness.probe.definition import VARIED, Probe, Turn
 from harness.probe.placeholders import names_in
-from harness.probe.validation import expects_write
-from harness.probe.variations.safety import TAG, may_reword
+from harness.probe.validation import expects_writes
+from harness.probe.variations.safety import may_reword
 from harness.probe.variations.spelling import Speller
 
 
@@ -35,7 +35,7 @@ def variations(probe: Probe, kinds: Iterable[str], phrases: Phrases) -> Iterator
         new = KINDS[kind](probe, phrases)
         if new and new.definition_hash() != probe.definition_hash():
             title = new.title and f"{new.title} ({kind})"
-            yield replace(new, id=f"{probe.id}~{kind}", title=title, tags=[*probe.tags, TAG])
+            yield replace(new, id=f"{probe.id}~{kind}", title=title, tags=[*probe.tags, VARIED])
 
 
 def _dictated(probe: Probe, _: Phrases) -> Probe:
@@ -103,11 +103,11 @@ def _waits_after(probe: Probe, index: int) -> list[Turn]:
 
 def _was_to_write(probe: Probe, index: int) -> bool:
     turn = probe.main_turns[index]
-    expectations = [step.stores for step in (turn, *_waits_after(probe, index))]
-    # The probe's own key says which turn writes only when every other turn answers for itself.
-    if turn.stores is UNSET and sum(one.stores is UNSET for one in probe.main_turns) == 1:
-        expectations.append(probe.stores)
-    return any(expects_write(wanted) for stores in expectations for wanted in (stores or {}).values())
+    if any(expects_writes(step.stores) for step in (turn, *_waits_after(probe, index))):
+        return True
+    # The probe's own key is about this turn when every other turn says that it writes nothing.
+    others = (other.stores for other in probe.main_turns if other is not turn)
+    return expects_writes(probe.stores) and all(stores == {} for stores in others)
 
 
 def _instead_of(probe: Probe, index: int, say: str) -> list[Turn]:

@@ -4,15 +4,13 @@ from collections import Counter
 
 from msgspec import UNSET
 
-from harness.probe.definition import Probe, StoreExpectation, Turn, expected_counts
+from harness.probe.definition import VARIED, Probe, StoreExpectation, Turn, expected_counts
 from harness.probe.placeholders import names_in
-
-TAG = "varied"
 
 
 def why_left_out(probe: Probe) -> str:
     """An empty text for a probe that may be varied."""
-    if TAG in probe.tags:
+    if VARIED in probe.tags:
         return "already varied"
     if probe.acts:
         return "marked `acts`"
