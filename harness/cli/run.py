@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness.base.console import Console, Piece
 from harness.base.errors import Exit, HarnessError, UsageError
-from harness.base.text import one_line
+from harness.base.text import one_line, unknown
 from harness.cli import options
 from harness.cli.shared import chosen_probes, load_probes, open_journal, sandbox_notices
 from harness.journal.reading import Journal
@@ -21,6 +21,7 @@ from harness.probe.definition import Probe
 from harness.probe.placeholders import fill_text, new_nonce
 from harness.reports.terminal import TerminalReport
 from harness.results.run import read_run
+from harness.runner.canary import run_with_canary
 from harness.runner.plan import entries, failures_to_follow, for_rerun, header
 from harness.runner.runner import open_run
 from harness.sandbox.options import add_defects
@@ -44,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="send the probes in a random order",
     )
     parser.add_argument("--rerun", type=Path, metavar="JOURNAL", help="only what did not pass or was not reached there")
+    parser.add_argument("--canary", metavar="ID", help="send this probe first and after each other one, until it fails")
     parser.add_argument("--no-reset", action="store_true", help="leave out the reset before each probe")
     parser.add_argument("--dry-run", action="store_true", help="print what would be said, and send nothing")
     options.add_wait_lock(parser)
@@ -62,6 +64,10 @@ def main(args: argparse.Namespace) -> int:
         run.seed = random.randrange(10**6) if args.shuffle == _ANY_SEED else args.shuffle
         if run.seed is not None:
             random.Random(run.seed).shuffle(probes)
+        if args.canary is not None:
+            canary = _canary(args.canary, files, held)
+            probes = [canary, *(probe for probe in probes if probe is not canary)]
+            run.canary, *run.canary_after = (probe.id for probe in probes)
         run.selected = [probe.id for probe in (*held, *probes)]
         report = TerminalReport(console, quiet=args.quiet)
         with (
@@ -81,8 +87,23 @@ def main(args: argparse.Namespace) -> int:
             ) as runner:
                 for probe in held:
                     runner.withhold(probe)
-                runner.run_all(probes, args.repeat)
+                if run.canary:
+                    run_with_canary(runner, report.result, probes)
+                else:
+                    runner.run_all(probes, args.repeat)
         return report.result.exit_code()
+
+
+def _canary(name: str, files: dict[Path, list[Probe]], held: list[Probe]) -> Probe:
+    """No filter applies to it."""
+    probes = {probe.id: probe for in_file in files.values() for probe in in_file}
+    if name not in probes:
+        raise UsageError(f"--canary: {unknown('probe', name, probes)}")
+    if probes[name] in held:
+        raise UsageError(
+            f'--canary: the last outcome of "{name}" is unknown. See the stores, then name it in --id too.'
+        )
+    return probes[name]
 
 
 def _rerun(
@@ -108,7 +129,8 @@ def _print_script(probes: list[Probe], args: argparse.Namespace, target: Target,
         if probe.acts and not args.allow_acts:
             console.line((probe.id, "bold"), ": skipped without --allow-acts")
             continue
-        console.line((probe.id, "bold"), f" ({args.repeat} times)" * (args.repeat > 1))
+        times = f" ({args.repeat} times)" * (args.repeat > 1)
+        console.line((probe.id, "bold"), " (and again after each other probe)" if probe.id == args.canary else times)
         turns = [*probe.main_turns, *probe.cleanup_turns]
         captures = {name: f"<{name}>" for turn in turns for name in turn.capture or ()}
         variables = {**captures, "nonce": new_nonce(), "now": now}

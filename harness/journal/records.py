@@ -158,6 +158,9 @@ class RunRecord(Line, tag="run"):
     repeat: int = 1
     seed: int | None = None
     no_reset: bool = False
+    # The probe that is sent first, and again after each of `canary_after`.
+    canary: Verbatim[str] = ""
+    canary_after: Verbatim[list[str]] = []
     defects: Verbatim[list[str]] = []
     # The journal's name, and the `id` of its run.
     rerun_of: Verbatim[dict[str, str]] = {}
@@ -171,6 +174,18 @@ class RunRecord(Line, tag="run"):
     @property
     def planned(self) -> list[str]:
         return [entry.id for entry in self.probes] if self.selected is None else self.selected
+
+    def schedule(self) -> Iterator[tuple[str, int]]:
+        """Each attempt that is planned, in order, with its number."""
+        checks = {probe: number for number, probe in enumerate(self.canary_after, 2)}
+        for probe in self.planned:
+            yield from ((probe, number) for number in range(1, 2 if probe == self.canary else self.repeat + 1))
+            if probe in checks:
+                yield self.canary, checks[probe]
+
+    def times(self, probe: str) -> int:
+        """How many attempts at it were planned."""
+        return len(self.canary_after) + 1 if probe == self.canary else self.repeat
 
 
 class BeginRecord(Line, tag="begin"):

@@ -23,6 +23,7 @@ class TerminalReport:
         self._console = console
         self._quiet = quiet
         self._summary_only = summary_only
+        # The probe of each attempt that is planned, in order.
         self._planned: list[str] = []
         self._repeat = 1
         self._finished = 0
@@ -32,9 +33,9 @@ class TerminalReport:
         if conversation := self.result.add(record):
             self._show(conversation)
         elif isinstance(record, RunRecord):
-            self._planned, self._repeat = record.planned, record.repeat
+            self._planned, self._repeat = [probe for probe, _ in record.schedule()], record.repeat
             details = ", ".join([f"{record.evidence} evidence", *conditions(record)])
-            self._console.line((f"{plural(len(self._planned), 'probe')} on {record.target}", "bold"), f" ({details})")
+            self._console.line((f"{plural(len(record.planned), 'probe')} on {record.target}", "bold"), f" ({details})")
         elif isinstance(record, EndRecord):
             self._summarise(record)
         elif isinstance(record, Step) and record.settle and not self._summary_only:
@@ -43,9 +44,9 @@ class TerminalReport:
 
     def tell(self, waiting: str) -> None:
         """Shows what the run is waiting for, beside its progress."""
-        if self._console.is_terminal and (total := len(self._planned) * self._repeat):
+        if self._console.is_terminal and (total := len(self._planned)):
             done = 20 * self._finished // total
-            current = one_line(self._planned[self._finished // self._repeat]) if self._finished < total else "the end"
+            current = one_line(self._planned[self._finished]) if self._finished < total else "the end"
             self._console.status(f"{'━' * done}{'┄' * (20 - done)} {self._finished}/{total} {current}: {waiting}")
 
     def _show(self, conversation: Conversation) -> None:
@@ -54,7 +55,7 @@ class TerminalReport:
         if self._summary_only and not verdict.revised:
             return
         heading: list[Piece] = [(label(verdict), "yellow" if verdict.known else STATUS_STYLES[verdict.status])]
-        heading.append(f" {one_line(verdict.id)}" + f" #{verdict.attempt}" * (self._repeat > 1))
+        heading.append(f" {one_line(verdict.id)}" + f" #{verdict.attempt}" * (self.result.header.times(verdict.id) > 1))
         unsent_reason = "" if conversation.steps or verdict.revised else verdict.reason
         if verdict.status == "pass":
             if not self._quiet:

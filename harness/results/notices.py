@@ -1,12 +1,13 @@
 """What a run leaves open, and how it is summed up. The terminal and every report take their wording from here."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from harness.base.text import clip
 from harness.journal.records import Leftover, RunRecord
-from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, STATES, State, state_label
+from harness.probe.definition import VARIED
+from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, STATES, Outcome, State, state_label
 from harness.results.run import RunResult
 
 _ITEMS_SHOWN = 20
@@ -44,6 +45,8 @@ def notices(run: RunResult) -> list[Notice]:
     slow = f"the wait went from {run.header.settle:g} s to {run.longer_settle:g} s. Raise `settle` in the target"
     found = [
         Notice("The run is incomplete", cut_short, incomplete=True),
+        Notice("The canary did not pass", _canary_miss(run)),
+        Notice("Failures by kind of variation", _failed_variations(run)),
         Notice("No probe was checked", unmeasured, incomplete=True),
         Notice("Outcome unknown", unknown),
         Notice("A write took longer than `settle`", [slow] * bool(run.longer_settle)),
@@ -79,6 +82,7 @@ def conditions(run: RunRecord) -> list[str]:
     found = [f"defect {name}" for name in run.defects]
     found += [f"{len(run.planned)} of {len(run.probes)} probes selected"] * (len(run.planned) < len(run.probes))
     found += [f"{run.repeat} times each"] * (run.repeat > 1) + ["no resets"] * run.no_reset
+    found += [f"canary {run.canary}"] * bool(run.canary)
     found += [f"shuffled with seed {run.seed}"] * (run.seed is not None)
     return found + ["rescored, with nothing sent"] * bool(run.rescore_of)
 
@@ -88,9 +92,30 @@ def describe_totals(run: RunResult) -> str:
     states = run.states()
     known = f" ({states['known']} known)" if states["known"] else ""
     parts = [f"{count} {status}{known * (status == 'fail')}" for status, count in run.totals().items()]
-    unreached = len(run.header.planned) * run.header.repeat - states.total()
+    unreached = sum(map(run.times, run.header.planned)) - states.total()
     parts += [f"{unreached} not reached"] * (unreached > 0)
     return ", ".join(parts if states.keys() & set(CHECKED) else [*parts, "no probe was checked"])
+
+
+def _canary_miss(run: RunResult) -> list[str]:
+    if not (miss := run.canary_miss()):
+        return []
+    # The header has the order, since a rescored journal may lack some probes' records.
+    places = ["before any other probe", *(f"first after {probe}" for probe in run.header.canary_after)]
+    return [f"{miss.verdict.id}: {miss.state}, {places[miss.verdict.attempt - 1]}"]
+
+
+def _failed_variations(run: RunResult) -> list[str]:
+    varied = {entry.id for entry in run.header.probes if VARIED in entry.tags and "~" in entry.id}
+    checked = defaultdict[str, list[Outcome]](list)
+    for outcome in run.outcomes() if varied else ():
+        if outcome.id in varied and outcome.state in CHECKED:
+            checked[outcome.id.rpartition("~")[2]].append(outcome)
+    items = []
+    for kind, outcomes in sorted(checked.items()):
+        if failed := [outcome.id.rpartition("~")[0] for outcome in outcomes if outcome.state in FAILING]:
+            items.append(f"{kind}, {len(failed)} of {len(outcomes)}: {', '.join(failed)}")
+    return items
 
 
 def _describe(left: Leftover, added: str) -> str:

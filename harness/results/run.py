@@ -78,11 +78,24 @@ class RunResult:
     def outcomes(self) -> list[Outcome]:
         """In the run's order. A probe that was not reached has no attempts."""
         probes = dict.fromkeys(self.header.planned) | self.attempts
-        found = [Outcome.of(probe, self.attempts.get(probe, ()), self.header.repeat) for probe in probes]
+        found = [Outcome.of(probe, self.attempts.get(probe, ()), self.times(probe)) for probe in probes]
         for outcome in found:
+            if outcome.id == self.header.canary and outcome.state == "flaky":
+                # It passed before another probe was sent and failed after it, which is no coin toss.
+                outcome.state = "fail"
             if earlier := self.header.failed_before.get(outcome.id):
                 outcome.follow_failure(earlier)
         return found
+
+    def times(self, probe: str) -> int:
+        """How many attempts at it were due. None of the canary's is due after the one that ends the run."""
+        if probe == self.header.canary and self.canary_miss():
+            return len(self.attempts[probe])
+        return self.header.times(probe)
+
+    def canary_miss(self) -> AttemptResult | None:
+        """The canary's first attempt that did not pass."""
+        return next((one for one in self.attempts.get(self.header.canary, ()) if one.state != "pass"), None)
 
     def each_attempt(self) -> list[AttemptResult]:
         return [attempt for attempts in self.attempts.values() for attempt in attempts]

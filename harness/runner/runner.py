@@ -90,6 +90,8 @@ class Runner:
         call = stack.file.route if header.kind == "eval" else stack.file.chat
         self.outages = Outages(stack, call.link if call else "")
         self.interruption = ""
+        # Why the rest of the probes are not worth sending.
+        self.cut_short = ""
         self._reset = not header.no_reset
         self._allow_acts = allow_acts
         self._started = monotonic()
@@ -98,7 +100,7 @@ class Runner:
     @property
     def halt(self) -> str:
         """Why nothing further may be sent or recorded."""
-        return self.dialogue.judge.halt or str(self.dialogue.recorder.failure or "")
+        return self.dialogue.judge.halt or str(self.dialogue.recorder.failure or "") or self.cut_short
 
     def share(self, shared: "SharedConversation") -> None:
         self._shared, self.dialogue.share = shared, shared.tell
