@@ -34,6 +34,7 @@ SHAPE = Shape(
         "log": StoreTraits(keyed=True, noisy=True),
         "lamps": StoreTraits(keyed=True, acts=True),
         "counted": StoreTraits(),
+        "pushes": StoreTraits(keyed=True, listens=True),
     }
 )
 
@@ -266,7 +267,11 @@ BOTH = {"notes": 1, "tasks": 1}
         ({"counted": 1}, "counted+9=х", [AIMED], [True]),
         (None, "", [AIMED], [True]),
         (ADDS, "", [{"say": AIMED, "always": True}], [True]),
-        (ADDS, "", [AIMED, "выключи музыку"], [False, True]),
+        (ADDS, "", [AIMED, "удали последнюю заметку"], [False, False]),
+        (ADDS, "notes+9=@", [AIMED, "вычеркни {{nonce}}"], [False, False]),
+        (ADDS, "notes+9=@, ~notes+10=опрос", ["удали последнюю заметку"], [False]),
+        (ADDS | {"tasks": "any"}, "notes+9=@", [AIMED, "вычеркни {{nonce}}"], [False, False]),
+        ({}, "", [AIMED, "выключи музыку"], [False, True]),
         (ADDS, "", ["удали последнюю заметку"], [False]),
         (ADDS, "notes+9=@", ["удали последнюю заметку"], [True]),
         (None, "notes+9=@, notes+10=к врачу", ["удали последнюю заметку"], [True]),
@@ -294,6 +299,17 @@ def test_turns_for_several_stores_are_said_only_as_a_whole(second, edits, turns,
     first = may_say(story.judge.running, 1)
     story = story.turn(undone, cleanup=True) if first else story
     assert [first, *(may_say(story.judge.running, n + 1) for n in range(1, turns))] == said
+
+
+@pytest.mark.parametrize(("acts", "edits", "said"), [(False, "notes+9=@", True), (False, "", False), (True, "", True)])
+def test_a_turn_that_is_not_aimed_goes_with_the_one_before_it(acts, edits, said):
+    story = Story().begin("a", ADDS, cleanup=[AIMED, "да"], acts=acts).turn(edits)
+    story = story.turn(cleanup=True) if edits else story
+    assert may_say(story.judge.running, 2) == said
+
+
+def test_harm_that_shows_just_after_a_probe_puts_its_pass_in_doubt():
+    assert Story().begin("a", {}).turn().end().reset("notes-1").result("a") == "error"
 
 
 @pytest.mark.parametrize(("acts", "stops"), [(False, True), (True, False)])
@@ -329,3 +345,17 @@ def test_a_stray_message_just_after_a_probe_puts_its_pass_in_doubt():
     story = Story().begin("a", {}).turn().end()
     [revised] = story.judge.see(ResetRecord(None, "отмена", None, {}, error="a second message", stray=True))
     assert (revised.id, revised.status, revised.revised) == ("a", "error", True)
+
+
+@pytest.mark.parametrize(
+    ("first", "heard", "later", "result"),
+    [
+        ({"pushes": {"match": {"text": {"contains": "чай"}}}}, "pushes+9=чай @", f"pushes+10=чай {A}", "pass"),
+        ({"pushes": {"match": {"text": {"contains": "чай"}}}}, "pushes+9=чай @", f"pushes+10=кофе {A}", "fail"),
+        ({}, "", f"pushes+10=чай {A}", "fail"),
+    ],
+)
+def test_only_a_repeat_of_an_expected_message_fails_nothing_and_none_is_left_behind(first, heard, later, result):
+    story = Story().begin("a", first).turn(heard).end().begin("b", {}).turn(later).end()
+    assert (story.result("a"), story.result("b")) == (result, "pass")
+    assert story.judge.leftovers.left_behind(story.judge.ownership) == []
