@@ -49,7 +49,7 @@ def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
             if shape and name not in shape.checks:
                 raise _Refusal("requires", unknown("check", name, shape.checks))
         # The write that the whole probe expects may be that of the first turn to say the nonce.
-        may_write = _expects_writes(probe.stores)
+        may_write = expects_writes(probe.stores)
         for number, turn in enumerate(probe.main_turns, 1):
             place = f"{named}, turn {number}"
             if number == 1 and turn.within:
@@ -109,13 +109,13 @@ def _vet_waiting_step(turn: Turn) -> None:
         raise ValueError('a waiting step says nothing, and has only "within", "not_before" and "stores" to check.')
     if not turn.within or turn.stores is UNSET:
         raise ValueError('a waiting step needs "within" and "stores".')
-    if turn.not_before and not _expects_writes(turn.stores):
+    if turn.not_before and not expects_writes(turn.stores):
         raise ValueError('"not_before" needs a change to wait for in "stores".')
 
 
 def passes_on_echo(turn: Turn, variables: Collection[str] = BUILT_IN, nonce: str = _SAMPLE_NONCE) -> bool:
     """The turn expects no write, and any reply that quotes the utterance would do, because of the nonce in it."""
-    if turn.reply is UNSET or _expects_writes(turn.stores) or any(how.regex for how in (turn.capture or {}).values()):
+    if turn.reply is UNSET or expects_writes(turn.stores) or any(how.regex for how in (turn.capture or {}).values()):
         return False
     samples = _samples(variables) | {"nonce": nonce}
     echo = f"ъъ {fill_text(turn.say, samples)} ъъ"
@@ -249,7 +249,7 @@ def expects_write(expected: StoreExpectation) -> bool:
     return any(expected_counts(expected))
 
 
-def _expects_writes(stores: Mapping[str, StoreExpectation] | UnsetType) -> bool:
+def expects_writes(stores: Mapping[str, StoreExpectation] | UnsetType) -> bool:
     return stores is not UNSET and any(map(expects_write, stores.values()))
 
 
