@@ -15,6 +15,7 @@ T = TypeVar("T")
 Verbatim = Annotated[T, "verbatim"]
 
 Evidence = Literal["live", "simulated", "scripted"]
+Language = Literal["ru", "en"]
 Status = Literal["pass", "fail", "unchecked", "skipped", "blocked", "error", "contaminated"]
 Isolation = Literal["verified", "sent", "none"]
 Cause = Literal["", "check", "call", "harm", "late row", "leak", "stopped", "cut off", "replica"]
@@ -41,6 +42,8 @@ class Shape(Part):
     stores: dict[str, StoreTraits] = {}
     fields: list[str] = []
     checks: list[str] = []
+    # None in a journal that is older than the key.
+    language: Language | None = None
 
     @property
     def noisy(self) -> set[str]:

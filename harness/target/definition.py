@@ -8,7 +8,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from harness.base import limits
 from harness.base.documents import Definition, Name, Seconds
-from harness.journal.records import Evidence, Shape, StoreTraits
+from harness.journal.records import Evidence, Language, Shape, StoreTraits
 from harness.links.definition import Link
 from harness.probe.matchers import Expectation
 
@@ -116,6 +116,7 @@ class TargetFile(Definition):
     poll: Annotated[Seconds, Meta(description="Seconds to wait for an expected write.")] = 10
     patience: Annotated[Seconds, Meta(description="Seconds to wait for a stack that is down or busy.")] = 10
     timezone: Annotated[str, Meta(description="For {{now}}, such as Europe/Moscow.")] = ""
+    language: Annotated[Language, Meta(description="What the assistant speaks.")] = "ru"
     reset: Annotated[Reset, Meta(description="How to cancel a question.")] = msgspec.field(default_factory=Reset)
     every_store: Annotated[Store | None, Meta(description="Defaults for each store; {{store}} is its name.")] = None
     stores: Annotated[dict[str, Store], Meta(description="What the assistant writes to, by name.")] = {}
@@ -136,7 +137,7 @@ class TargetFile(Definition):
 
     def shape(self) -> Shape:
         stores = {name: StoreTraits(bool(s.key), s.noisy, s.acts) for name, s in self.stores.items()}
-        return Shape(stores, list(self.chat.fields) if self.chat else [], list(self.checks))
+        return Shape(stores, list(self.chat.fields) if self.chat else [], list(self.checks), self.language)
 
     def calls(self) -> Iterator[tuple[str, Call]]:
         """Each call by its table's name."""
