@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from harness.base.documents import Definition, Name, Seconds
-from harness.journal.records import Evidence, ResetKind, Shape, StoreTraits
+from harness.journal.records import Evidence, Language, ResetKind, Shape, StoreTraits
 from harness.links.call import Call as Call
 from harness.links.call import Expression, KeepingCall, Timeout
 from harness.links.definition import Link
@@ -91,6 +91,7 @@ class TargetFile(Definition):
     poll: Annotated[Seconds, Meta(description="Seconds to wait for an expected write.")] = 10
     patience: Annotated[Seconds, Meta(description="Seconds to wait for a stack that is down or busy.")] = 10
     timezone: Annotated[str, Meta(description="For {{now}}, such as Europe/Moscow.")] = ""
+    language: Annotated[Language, Meta(description="What the assistant speaks.")] = "ru"
     reset: Annotated[Reset, Meta(description="How to cancel a question.")] = msgspec.field(
         default_factory=UnwrittenReset
     )
@@ -129,7 +130,7 @@ class TargetFile(Definition):
             name: StoreTraits(bool(s.key or s.listen), s.noisy, s.acts, listens=bool(s.listen))
             for name, s in self.stores.items()
         }
-        return Shape(stores, list(self.chat.fields) if self.chat else [], list(self.checks))
+        return Shape(stores, list(self.chat.fields) if self.chat else [], list(self.checks), self.language)
 
     def calls(self) -> Iterator[tuple[str, Call]]:
         """Each call by its table's name."""
