@@ -173,7 +173,7 @@ def written(folder):
 
 
 def test_the_shipped_probes_pass_in_every_kind_on_the_sandbox(tmp_path):
-    made = vary(tmp_path, "probes_field.json", "probes_tools.json", "probes_dod.json")
+    made = vary(tmp_path, "probes_field.json", "probes_tools.json", "probes_dod.json", "probes_pushes.json")
     assert "Left out, marked `acts`: restart-container" in made.stderr
     assert {name.partition("~")[2] for name in written(tmp_path)} == set(KINDS)
     result = command("run-probes", "new.json", "--quiet", "--out", "run.jsonl", cwd=tmp_path)
@@ -207,11 +207,27 @@ def test_a_literal_assistant_fails_by_kind_and_the_owner_s_row_stays(stack, remo
     assert (stack.stores["notes"][0], left) == (owners, [] if remove else ["note~negated"])
 
 
-def test_the_target_gives_the_reset_phrase(stack):
-    stack.target('[reset]\nsay = "забудь"', name="other.toml")
+def test_the_target_gives_the_language_and_the_reset_phrase(stack):
+    stack.target('[reset]\nsay = "never mind"', name="other.toml", top='language = "en"')
+    probes = [probe("a", turn("note", stores={}), turn("tea", stores=OWN)), probe("b", turn("note tea", stores=OWN))]
+    write_json(stack.folder / "p.json", probes)
+    vary(stack.folder, "p.json", "--target", "other.toml")
+    new = {name: said(one) for name, one in written(stack.folder).items()}
+    assert [new[name] for name in ("a~polite", "a~filler", "a~cancelled", "b~negated")] == [
+        ["note please", "tea"],
+        ["listen, note", "tea"],
+        ["note", "never mind"],
+        ["don't do this: note tea"],
+    ]
+
+
+@pytest.mark.parametrize("reset", ["", '[reset]\ncall = { link = "web", path = "/reset" }'], ids=["fresh", "call"])
+def test_a_target_that_is_never_told_to_cancel_is_not_told_by_a_variation(stack, reset):
+    path = stack.target(reset, top='conversation = "per-probe"')
+    path.write_text(path.read_text().replace('"{{say}}"', '"{{say}}", chat = "{{conversation}}"'))
     write_json(stack.folder / "p.json", [probe("p", ASK, WRITE)])
-    vary(stack.folder, "p.json", "--target", "other.toml", "--kind", "cancelled")
-    assert [said(new) for new in written(stack.folder).values()] == [[ASK["say"], "забудь"]]
+    assert "the target has no reset phrase" in vary(stack.folder, "p.json").stderr
+    assert list(written(stack.folder)) == ["p~sentence", "p~polite", "p~filler"]
 
 
 @pytest.mark.parametrize(

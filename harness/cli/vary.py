@@ -39,7 +39,7 @@ def main(args: argparse.Namespace) -> int:
     files = read_probe_files(find_file(name, shipped=path is None) for name in args.files)
     vet_files(files, target.shape() if path or args.target else None)
     kinds = [kind for kind in KINDS if kind in (args.kind or KINDS)]
-    phrases = PHRASES["ru"]._replace(reset=target.reset.say)
+    phrases = PHRASES[target.language]._replace(reset=target.reset.say if target.reset_by == "phrase" else "")
 
     varied: list[Probe] = []
     left_out = defaultdict[str, list[str]](list)
@@ -51,6 +51,8 @@ def main(args: argparse.Namespace) -> int:
     console = Console(sys.stderr)
     for reason, ids in left_out.items():
         console.line((f"Left out, {reason}: ", "yellow"), one_line(", ".join(ids)))
+    if "cancelled" in kinds and not phrases.reset:
+        console.line(("No probe is cancelled: the target has no reset phrase.", "yellow"))
     if not varied:
         raise HarnessError(f"No probe has a variation of the kind {' or '.join(kinds)}, so nothing was written.")
     note = f"Written by `probes vary` from {', '.join(source.name for source in files)}. Read it before you run it."
