@@ -19,7 +19,7 @@ def shell(script, folder):
     return subprocess.run(["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("page", ["docs/running.md", "docs/pytest.md"])
+@pytest.mark.parametrize("page", ["docs/running.md", "docs/pytest.md", "docs/vary.md"])
 def test_the_page_s_commands_run_in_order(tmp_path, page):
     result = shell("\n".join(blocks(page, "sh")), tmp_path)
     assert result.returncode == 0, result.stdout[-2000:] + result.stderr
