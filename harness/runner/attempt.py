@@ -7,14 +7,13 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from harness.base.errors import CallError, NotSent
-from harness.base.waiting import keep_trying
+from harness.base.waiting import clock, keep_trying
 from harness.journal.changes import key_checksums, net
 from harness.journal.records import BeginRecord, Changes, PlannedTurn, ProbeRecord, ReadingRecord, TurnRecord
 from harness.judge.undoing import has_landed, may_say, must_see_it_land, planned_writes
 from harness.probe.definition import Probe, Turn, expected_counts
 from harness.probe.placeholders import fill_text, new_nonce
 from harness.runner.dialogue import Dialogue
-from harness.runner.readback import clock
 
 _WATCH_SECONDS = 0.1
 
@@ -77,7 +76,9 @@ class Attempt:
 
         def look() -> float | None:
             began = clock()
-            if not judge.awaits_write(turn, record, readback.peek(record)):
+            if judge.awaits_write(turn, record, readback.peek(record)):
+                record.lacked_at = began
+            else:
                 record.held_at = began
             return None if record.held_at or began >= deadline else min(_WATCH_SECONDS, deadline - clock())
 
@@ -153,7 +154,8 @@ class Attempt:
         dialogue.has_spoken = dialogue.said_since_reset = True
         dialogue.tell("waiting for the reply")
         try:
-            record.reply, record.fields, record.ms = dialogue.send(record, lambda: dialogue.stack.say(record.say))
+            said = dialogue.send(record, lambda: dialogue.stack.say(record.say))
+            record.reply, record.fields, record.ms, record.first_ms = said
         except NotSent as error:
             record.unsent = True
             dialogue.fail(record, error, f"not sent: {error}")
