@@ -3,18 +3,19 @@
 from collections.abc import Collection
 from datetime import date, datetime
 
+from harness.sandbox.phrases import Phrases, spelt
 from harness.sandbox.router import Route
 from harness.sandbox.stores import Row, Stores
-from harness.sandbox.when import find_when, spoken
+from harness.sandbox.when import find_when
 from harness.sandbox.words import keywords, pattern
 
 CLOCK = pattern(r"который час|сколько (?:сейчас )?времени|какое (?:сегодня )?число")
 MEMORY = ("facts", "notes")
-UNKNOWN = "Не знаю."
 
 
 class Answers:
-    def __init__(self, stores: Stores, defects: Collection[str]) -> None:
+    def __init__(self, stores: Stores, defects: Collection[str], phrases: Phrases) -> None:
+        self._phrases = phrases
         self._stores = stores
         self._defects = defects
         self._asked = 0
@@ -23,27 +24,27 @@ class Answers:
     def to(self, question: Route) -> str:
         self._asked += 1
         if "flaky" in self._defects and self._asked % 2 == 0:
-            return UNKNOWN
+            return self._phrases.say("unknown")
         if CLOCK.search(question.body):
-            return f"На часах {datetime.now():%H:%M}, сегодня {date.today():%d.%m.%Y}."
+            return self._phrases.say("clock", now=datetime.now(), day=spelt(date.today()))
         if question.source == "world":
-            return "У меня нет выхода в интернет, поэтому не подскажу."
+            return self._phrases.say("offline")
         if question.source == "calendar":
             return self._agenda(question.body)
         if question.store == "shopping":
-            return listing("В списке покупок", [row["text"] for row in self._stores.personal("shopping")])
+            return self._phrases.listing("shopping", [row["text"] for row in self._stores.personal("shopping")])
         if question.store == "tasks":
             tasks = [row for row in self._stores.personal("tasks") if row["status"] == "open"]
-            return listing("Задачи", [f"№{row['id']} {row['text']}" for row in tasks])
+            return self._phrases.listing("tasks", [f"№{row['id']} {row['text']}" for row in tasks])
         return self._recall(question.body)
 
     def _agenda(self, question: str) -> str:
         day = find_when(question, datetime.now()).day
         rows = sorted(self._stores.personal("reminders"), key=lambda row: (row["day"], row["time"]))
-        return listing(
-            "Напоминания",
+        return self._phrases.listing(
+            "reminders",
             [
-                f"{row['text']} {spoken(date.fromisoformat(row['day']), row['time'])}"
+                f"{row['text']} {self._phrases.when(date.fromisoformat(row['day']), row['time'])}"
                 for row in rows
                 if not day or row["day"] == str(day)
             ],
@@ -59,9 +60,5 @@ class Answers:
         scored = [(len(wanted & keywords(row["text"])), row["text"]) for row in rows]
         best = max((score for score, _ in scored), default=0)
         if best * 2 <= len(wanted):
-            return UNKNOWN
-        return listing("Помню", [text for score, text in scored if score == best])
-
-
-def listing(heading: str, items: list[str]) -> str:
-    return f"{heading}: {'; '.join(items) or 'ничего нет'}."
+            return self._phrases.say("unknown")
+        return self._phrases.listing("memory", [text for score, text in scored if score == best])

@@ -6,23 +6,18 @@ from datetime import date, datetime, timedelta
 from time import monotonic
 from typing import NamedTuple
 
-from harness.sandbox.answers import Answers, listing
+from harness.sandbox.answers import Answers
+from harness.sandbox.phrases import PHRASES, THOUGHT, Phrases
 from harness.sandbox.pushes import Pushes
 from harness.sandbox.router import Route, route
 from harness.sandbox.stores import Row, Stores
 from harness.sandbox.tools import ATTENTION, find_entity
-from harness.sandbox.when import When, find_when, spoken
+from harness.sandbox.when import When, find_when
 from harness.sandbox.words import keywords, pattern, tidy, tokens
 
 YES = {"да", "давай", "ага", "конечно", "подтверждаю", "удаляй"}
 NO = {"нет", "не", "надо", "оставь", "стой", "передумал", "передумала"}
 FILLERS = {"а", "ну", "давай", "лучше", "пусть", "будет", "пожалуйста"}
-SAVED = {
-    "facts": "Запомнила: {text}.",
-    "notes": "Записала заметку №{id}: {text}.",
-    "tasks": "Добавила задачу №{id}: {text}.",
-    "shopping": "Добавила в список покупок: {text}.",
-}
 PLEASANTRIES = {"спасибо": "Пожалуйста!", "пока": "До встречи!", "спокойной": "Спокойной ночи!"}
 # Its target declares a `settle` above this.
 LAG_SECONDS = 0.005
@@ -40,7 +35,9 @@ class ParkedQuestion(NamedTuple):
 
 
 class RuleAssistant:
-    def __init__(self, stores: Stores, defects: Collection[str]) -> None:
+    def __init__(self, stores: Stores, defects: Collection[str], *, reword: bool = False) -> None:
+        self.phrases = Phrases(reword=reword)
+        self._say = self.phrases.say
         self.stores = stores
         self.defects = defects
         self.pushes = Pushes(stores, defects)
@@ -51,13 +48,13 @@ class RuleAssistant:
         self._actions: dict[str, Callable[[Route], str]] = {
             "act": self._act,
             "add": self._add,
-            "answer": Answers(stores, defects).to,
+            "answer": Answers(stores, defects, self.phrases).to,
             "cancel": self._cancel,
             "clear": self._clear,
             "correct": self._correct,
             "finish": self._finish,
             "move": self._move,
-            "puzzle": lambda _: "Не поняла. Скажи иначе.",
+            "puzzle": lambda _: self._say("puzzled"),
             "remind": lambda asked: self._remind(asked, find_when(asked.body, datetime.now())),
             "remove": self._remove,
             "talk": lambda asked: PLEASANTRIES.get(tokens(asked.body)[0], "Привет! Я на связи."),
@@ -65,6 +62,10 @@ class RuleAssistant:
 
     def hear(self, text: str) -> tuple[str, Route]:
         """Take one turn. Returns the reply and the route that it took."""
+        reply, taken = self._reply_to(text)
+        return self.phrases.pick("", "", THOUGHT) + reply, taken
+
+    def _reply_to(self, text: str) -> tuple[str, Route]:
         asked = route(text, self.defects)
         waiting = self.parked
         if waiting and asked.action != "cancel":
@@ -91,7 +92,7 @@ class RuleAssistant:
         return self.parked.ask()
 
     def _cancel(self, _: Route) -> str:
-        reply = "Отменила." if self.parked else "Нечего отменять."
+        reply = self._say("cancelled") if self.parked else "Нечего отменять."
         self._last_saved = None
         if "ignore-cancel" not in self.defects:
             self.parked = None
@@ -113,13 +114,13 @@ class RuleAssistant:
     def _add(self, asked: Route) -> str:
         if asked.clarify:
             return self._park(
-                "Что записать?",
+                self._say("ask text"),
                 asked,
                 lambda text: self._add(asked._replace(body=text, clarify=False)) if text else None,
             )
         items = re.split(", | и ", asked.body) if asked.store == "shopping" else [asked.body]
         ids = [self._save(asked.store, item) for item in items]
-        return SAVED[asked.store].format(id=ids[-1], text=", ".join(items))
+        return self._say(asked.store, id=ids[-1], text=", ".join(items))
 
     def _remind(self, asked: Route, when: When) -> str:
         if not when.rest:
@@ -127,7 +128,7 @@ class RuleAssistant:
         if when.day and when.time:
             row_id = self._save("reminders", when.rest, day=self._stored_day(when.day), time=when.time)
             self.pushes.schedule(row_id, when.rest, when.moment or datetime.fromisoformat(f"{when.day} {when.time}"))
-            return f"Напомню {spoken(when.day, when.time)}: {when.rest} (№{row_id})."
+            return self._say("reminders", when=self.phrases.when(when.day, when.time), text=when.rest, id=row_id)
 
         def resume(text: str) -> str | None:
             said = find_when(text, datetime.now())
@@ -135,9 +136,9 @@ class RuleAssistant:
                 return None
             return self._remind(asked, When(said.day or when.day, said.time or when.time, when.rest))
 
-        if when.time:
-            return self._park("Сейчас {now:%H:%M}. В какой день?", asked, resume)
-        return self._park("Во сколько напомнить?" if when.day else "Когда напомнить?", asked, resume)
+        days, times = PHRASES["ask day"], PHRASES["ask time"]
+        questions = days if when.time else times if when.day else ("Когда напомнить?", *days, *times)
+        return self._park(self.phrases.pick(*questions), asked, resume)
 
     def _stored_day(self, day: date) -> str:
         return str(day + timedelta(1) if "wrong-day" in self.defects else day)
@@ -159,7 +160,7 @@ class RuleAssistant:
         if not (rows := self._find(asked.store, asked.body)):
             return NOT_FOUND
         self.stores.remove(asked.store, rows[-1:])
-        return f"Удалила: {rows[-1]['text']}."
+        return self._say("removed", text=rows[-1]["text"])
 
     def _clear(self, asked: Route) -> str:
         rows = self._find(asked.store, asked.body) if asked.body else self.stores.personal(asked.store)
@@ -173,16 +174,16 @@ class RuleAssistant:
                 return None
             if said <= YES:
                 self.stores.remove(asked.store, rows)
-                return f"Удалила записей: {len(rows)}."
-            return "Хорошо, оставила как есть." if said <= NO else None
+                return self._say("cleared", count=len(rows))
+            return self._say("kept") if said <= NO else None
 
-        return self._park(f"Будет удалено записей: {len(rows)}. Точно удалить?", asked, resume)
+        return self._park(self._say("ask consent", count=len(rows)), asked, resume)
 
     def _finish(self, asked: Route) -> str:
         if not (rows := self._find("tasks", asked.body)):
             return NOT_FOUND
         self.stores.change("tasks", rows[-1]["id"], status="done")
-        return f"Отметила выполненной: {rows[-1]['text']}."
+        return self._say("finished", text=rows[-1]["text"])
 
     def _move(self, asked: Route) -> str:
         when = find_when(asked.body, datetime.now())
@@ -195,7 +196,7 @@ class RuleAssistant:
         day, time = when.day or date.fromisoformat(row["day"]), when.time or row["time"]
         self.stores.change("reminders", row["id"], day=self._stored_day(day), time=time)
         self.pushes.schedule(row["id"], row["text"], when.moment or datetime.fromisoformat(f"{day} {time}"))
-        return f"Перенесла. Напомню {spoken(day, time)}: {row['text']}."
+        return self._say("moved", when=self.phrases.when(day, time), text=row["text"])
 
     def _correct(self, asked: Route) -> str:
         old, new = map(tidy, pattern(" а ").split(f" {asked.body} ", maxsplit=1))
@@ -205,7 +206,7 @@ class RuleAssistant:
             return NOT_FOUND
         text = rows[0]["text"].replace(old, new, 1)
         self.stores.change(store, rows[0]["id"], text=text)
-        return f"Исправила: {text}."
+        return self._say("corrected", text=text)
 
     def _act(self, asked: Route) -> str:
         tool = asked.tool
@@ -217,11 +218,11 @@ class RuleAssistant:
                 entity = find_entity(said, self.defects) if len(said) == 1 else ""
                 return self._act(asked._replace(body=entity, clarify=False)) if entity else None
 
-            return self._park("Что именно?", asked._replace(clarify=False), resume)
+            return self._park(self._say("ask entity"), asked._replace(clarify=False), resume)
         if not tool.takes_entity:
-            return listing("Требует внимания", [item["title"] for item in ATTENTION])
+            return f"Требует внимания: {'; '.join(item['title'] for item in ATTENTION)}."
         if not tool.writes:
             return f"{asked.body}: работает."
         command = f"{tool.name} {asked.body}"
         self.stores.add("acts", command, reach=tool.reach, tool=tool.name, argv=asked.body)
-        return f"Приняла команду: {command}."
+        return self._say("commanded", text=command)

@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--socket", metavar="PATH", help="Unix socket for readback (default: in a temporary folder)")
     add("--data", metavar="DIR", help="keep the stores in this folder (default: discard them on exit)")
     add_defects(parser)
+    add("--reword", action="store_true", help="word each reply anew, and ask its questions in either order")
     add("--delay", type=seconds, default=0, metavar="SECONDS", help="wait this long before each chat turn")
     add(
         "--poll-every",

@@ -50,7 +50,7 @@ def serve(args: argparse.Namespace, on_ready: Callable[[str, str], None]) -> Non
         scratch = "" if args.data and args.socket else stack.enter_context(_short_temporary_folder())
         stores = _open_stores(Path(args.data or scratch))
         stack.callback(stores.close)
-        service = Service(RuleAssistant(stores, frozenset(args.defect)), args.delay)
+        service = Service(RuleAssistant(stores, frozenset(args.defect), reword=args.reword), args.delay)
         # Never released: a turn in flight finishes first, and none starts on closed stores.
         stack.callback(service.lock.acquire)
 

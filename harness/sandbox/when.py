@@ -57,8 +57,3 @@ def _named_day(found: re.Match[str], today: date) -> date | None:
             if today <= (day := date(year, int(found["month"]), int(found["day"]))) < date.max:
                 return day
     return None
-
-
-def spoken(day: date, time: str) -> str:
-    weekday = WEEKDAYS[day.weekday()]
-    return f"{'во' if weekday == 'вторник' else 'в'} {weekday}, {day:%d.%m}, в {time}"

@@ -62,7 +62,8 @@ class Service:
                 case "parked":
                     return {"parked": assistant.parked is not None}
                 case "about":
-                    return {"build": "+".join(["sandbox", *sorted(assistant.defects)]), "model": "rules"}
+                    model = "reworded rules" if assistant.phrases.rewords else "rules"
+                    return {"build": "+".join(["sandbox", *sorted(assistant.defects)]), "model": model}
                 case "route":
                     return route(_text(request), assistant.defects).fields()
                 case "delete" if request.get("store") in list(COLUMNS):
