@@ -18,7 +18,8 @@ from harness.cli.shared import chosen_probes, load_probes, open_journal, sandbox
 from harness.journal.reading import Journal
 from harness.journal.records import RunRecord
 from harness.probe.definition import Probe
-from harness.probe.placeholders import fill_text, new_nonce
+from harness.probe.matchers import describe
+from harness.probe.placeholders import LANGUAGE, fill_text, new_nonce
 from harness.reports.terminal import TerminalReport
 from harness.reports.transcript import describe_reset
 from harness.results.run import read_run
@@ -112,7 +113,7 @@ def _print_script(probes: list[Probe], args: argparse.Namespace, target: Target,
         console.line((probe.id, "bold"), f" ({args.repeat} times)" * (args.repeat > 1))
         turns = [*probe.main_turns, *probe.cleanup_turns]
         captures = {name: f"<{name}>" for turn in turns for name in turn.capture or ()}
-        variables = {**captures, "nonce": new_nonce(), "now": now}
+        variables = {**captures, "nonce": new_nonce(target.file.language), "now": now, LANGUAGE: target.file.language}
         for number, turn in enumerate(turns):
             if number == len(probe.turns) or not (number or args.no_reset):
                 console.line(reset)
@@ -121,6 +122,9 @@ def _print_script(probes: list[Probe], args: argparse.Namespace, target: Target,
                 f"  (wait up to {turn.within:g} s)" if turn.within else f"  > {said}",
                 ("  (cleanup, unless it is left out)" * (number >= len(probe.turns)), "dim"),
             )
+            for answer in turn.answers or ():
+                question = one_line(describe(answer.if_, variables, "contains"))
+                console.line(f"  > {one_line(fill_text(answer.say, variables))}", (f"  (if asked: {question})", "dim"))
     if target.file.reset_by != "fresh":
         console.line(("at the end", "bold"))
         console.line(reset)

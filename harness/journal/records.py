@@ -45,6 +45,7 @@ class Shape(Part):
     checks: list[str] = []
     # None in a journal that is older than the key.
     language: Language | None = None
+    has_judge: bool = False
 
     @property
     def noisy(self) -> set[str]:
@@ -98,6 +99,8 @@ class Check(Part):
     message: str = ""
     # Why it is known to fail.
     known: str = ""
+    # It rests on the opinion of the target's [judge].
+    model_judged: bool = False
 
     @property
     def kind(self) -> str:
@@ -107,6 +110,16 @@ class Check(Part):
     def store(self) -> str | None:
         kind, _, place = self.name.partition(".")
         return place if kind == "stores" else None
+
+
+class Opinion(Part):
+    """What the target's [judge] answered about one claim, or why it did not."""
+
+    claim: str
+    holds: Verbatim[bool | None] = None
+    error: str = ""
+    # For a pair that it had to qualify on.
+    reply: str = ""
 
 
 class ProbeEntry(Part):
@@ -216,6 +229,7 @@ class ResetRecord(Step, tag="reset"):
     reply: str | None
     stores: Verbatim[dict[str, int]]
     proven: bool | None = None
+    thinking: str = ""
     # With a call, or with nothing but a new conversation, `say` is empty.
     by: ResetKind = "phrase"
 
@@ -255,6 +269,13 @@ class TurnRecord(Step, tag="turn"):
     within: float = 0
     lacked_at: float = 0
     held_at: float = 0
+    # The reply's <think> blocks, or all of a reply that left one open.
+    thinking: str = ""
+    # It says one of its turn's `answers`; and its reply is a question that got one.
+    is_answer: bool = False
+    is_answered: bool = False
+    opinions: list[Opinion] = []
+    qualifying: list[Opinion] = []
 
 
 class ProbeRecord(Line, tag="probe"):

@@ -1,6 +1,7 @@
 """Judges one attempt at one probe, step by step."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -22,21 +23,20 @@ from harness.journal.records import (
     Status,
     TurnRecord,
 )
-from harness.judge.checks import (
-    STILL,
-    Untimed,
-    capture,
-    check_answer,
-    check_store,
-    check_timing,
-    concerned,
-    fits,
-    unmeant,
-)
+from harness.judge.checks import STILL, Untimed, check_store, check_timing, concerned, fits, unmeant
 from harness.judge.footprint import Footprint
+from harness.judge.hearing import (
+    capture_from_reply,
+    capture_from_rows,
+    check_reply,
+    claims,
+    fitting_answer,
+    written_rows,
+)
 from harness.judge.ownership import Author, Place
-from harness.probe.definition import Probe, StoreExpectation, Turn, expected_counts
-from harness.probe.matchers import RegexTimeout
+from harness.probe.definition import Answer, Probe, StoreExpectation, Turn, expected_counts
+from harness.probe.matchers import Undecided
+from harness.probe.placeholders import LANGUAGE, REPLIED_AT
 
 Weight = Literal["harm", "leak", "failure", "error", "known"]
 # The first trouble of the heaviest weight gives the verdict.
@@ -66,7 +66,9 @@ class AttemptJudge:
         self.probe = probe
         self.footprint = footprint
         self.author: Author = footprint.author
-        self.variables: dict[str, Any] = {"nonce": begin.nonce, "now": now}
+        self.variables: dict[str, Any] = {"nonce": begin.nonce, "now": now, LANGUAGE: shape.language}
+        # The last reply is a question, and the turn goes on with this.
+        self.due_answer: Answer | None = None
         self.isolation: Isolation = "none"
         self.turns_sent = 0
         self.cleanup_said: set[int] = set()
@@ -79,7 +81,10 @@ class AttemptJudge:
         self.halt = ""
         # A stack that has hit the wrong row may do so again. A device that a probe was allowed to switch is put back.
         self.may_clean_up = True
-        self._stores = shape.stores
+        self._shape, self._stores = shape, shape.stores
+        self._unused_answers: list[Answer] = []
+        # The variables as they were before the last reply's captures.
+        self._before_captures: dict[str, Any] = {}
         self._troubles: dict[Weight, Trouble] = {}
         self._heard: TurnRecord | None = None
         self._sent_at = self._read_at = 0.0
@@ -128,18 +133,71 @@ class AttemptJudge:
 
     def hear(self, turn: Turn, record: TurnRecord) -> None:
         """Checks the reply, and takes the captures that the wait for a write may need."""
-        if record is not self._heard and record.reply is not None and record.ms is not None:
-            try:
-                record.checks = check_answer(turn, record.reply, record.fields, record.ms, self.variables)
-                record.checks += capture(turn, record.reply, record.fields, self.variables)
-            except RegexTimeout as error:
-                self.note("error", "check", str(error), record)
-        self._heard = record
+        if record is self._heard:
+            return
+        self._heard, self.due_answer = record, None
+        if record.reply is None:
+            return
+        self.variables[REPLIED_AT] = record.replied_at
+        if not record.is_answer:
+            self._unused_answers = list(turn.answers or ())
+        if self.probe.always and not record.cleanup:
+            with self._deciding(record):
+                record.checks += check_reply(self.probe.always, record, self.variables, "always.")
+        if self._unused_answers and not self.must_stop and all(check.ok for check in record.checks):
+            with self._deciding(record):
+                self.due_answer = fitting_answer(self._unused_answers, record, self.variables)
+        if self.due_answer:
+            self._unused_answers.remove(self.due_answer)
+            return
+        if turn.row_captures:
+            self._before_captures = dict(self.variables)
+        else:
+            with self._deciding(record):
+                record.checks += check_reply(turn, record, self.variables)
+        if turn.capture:
+            with self._deciding(record):
+                record.checks += capture_from_reply(turn, record, self.variables)
+
+    def claims(self, turn: Turn, record: TurnRecord, changes: Changes) -> list[str]:
+        """What the target's [judge] must be asked about this reply."""
+        if record.reply is None or not self._shape.has_judge:
+            return []
+        variables = dict(self.variables)
+        with suppress(Undecided):
+            list(capture_from_rows(turn, changes, self._shape, variables))
+        if record is self._heard:
+            variables = self._for_reply(turn, variables)
+        return claims(turn, None if record.cleanup else self.probe.always, record, variables)
+
+    def _check_with_rows(self, turn: Turn, record: TurnRecord, changes: Changes) -> None:
+        """The reply's checks have waited for what the turn captures from its rows."""
+        with self._deciding(record):
+            captures = list(capture_from_rows(turn, changes, self._shape, self.variables))
+            record.checks += captures
+            if all(check.ok for check in captures):
+                record.checks += check_reply(turn, record, self._for_reply(turn, self.variables))
+
+    def _for_reply(self, turn: Turn, variables: dict[str, Any]) -> dict[str, Any]:
+        """A reply is never checked against what was captured from itself."""
+        return self._before_captures | {name: variables[name] for name in turn.row_captures if name in variables}
+
+    @contextmanager
+    def _deciding(self, record: TurnRecord) -> Iterator[None]:
+        try:
+            yield
+        except Undecided as error:
+            self.note("error", "check", str(error), record)
 
     def awaits_write(self, turn: Turn, record: TurnRecord, changes: Changes) -> bool:
         """A write that the turn expects, or after its last turn the probe, is not among these changes."""
         if turn.stores is not UNSET and self._lacks_write(turn.stores, self._answered_for(turn, changes)):
             return True
+        with suppress(Undecided):
+            if not all(
+                written_rows(turn, how, changes, self._shape, self.variables) for how in turn.row_captures.values()
+            ):
+                return True
         whole = self.probe.stores
         return whole is not UNSET and self._is_last(record) and self._lacks_write(whole, merged(self.changes, changes))
 
@@ -152,6 +210,12 @@ class AttemptJudge:
         if turn and isinstance(step, TurnRecord):
             self.hear(turn, step)
             self._note_turn(turn, step)
+            if self.due_answer or step.is_answered:
+                # The turn's checks are for its last reply, and the stores are not read until then.
+                self._weigh(step.checks, turn.known or {}, step)
+                return
+            if turn.row_captures and not step.error:
+                self._check_with_rows(turn, step, changes)
         if turn is None or turn.stores is UNSET:
             for name, change in changes.items():
                 self._guard(step, name, change, self._unasked_without_check(step, name, change))
@@ -203,7 +267,7 @@ class AttemptJudge:
         return not record.cleanup and record.n == len(self.probe.turns)
 
     def _note_turn(self, turn: Turn, record: TurnRecord) -> None:
-        self.turns_sent += not (record.cleanup or record.unsent)
+        self.turns_sent += not (record.cleanup or record.unsent or record.is_answer)
         if record.within or record.unsent:
             return
         self._outcome_unknown |= bool(record.error)
@@ -218,14 +282,14 @@ class AttemptJudge:
         checks = (check_store(n, w, changes.get(n, STILL), self._stores[n], self.variables) for n, w in writes)
         try:
             return any(check and not check.ok for check in checks)
-        except RegexTimeout:
+        except Undecided:
             return False
 
     def _weigh(self, checks: list[Check], known: Mapping[str, str], step: AnyStep | None, counts: bool = True) -> None:
         for check in checks:
             check.known = known.get(check.name, "")
             if not (step and step.cleanup):
-                self._is_checked |= check.kind != "capture"
+                self._is_checked |= check.kind not in ("capture", "always")
                 self.reads_stores |= check.kind == "stores"
             if counts and not check.ok:
                 problem = f"{'the whole probe: ' * (not step)}{check.name}: {check.message}"
@@ -260,7 +324,7 @@ class AttemptJudge:
                         check.message = (
                             f"expected {check.expected}, but it hit row {unasked[0].key}, which is not the probe's"
                         )
-            except RegexTimeout as error:
+            except Undecided as error:
                 check = None
                 self.note("error", "check", str(error), step)
             if store.acts and f"stores.{name}" in known:

@@ -3,46 +3,21 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from msgspec import UNSET, to_builtins
+from msgspec import to_builtins
 
 from harness.base.errors import HarnessError
-from harness.base.text import as_json, as_text, mixed_words, plural
+from harness.base.text import as_json, as_text, clip, mixed_words, plural
 from harness.journal.changes import describe_change
 from harness.journal.records import Change, Check, Row, StoreTraits
 from harness.judge.ownership import holds_nonce
 from harness.probe.definition import Rows, StoreExpectation, Turn
-from harness.probe.matchers import Bare, Expectation, describe, holds, search
+from harness.probe.matchers import Bare, Expectation, describe, holds
 from harness.probe.placeholders import Variables, names_in
 
 STILL = Change(0)
+_VALUE_CHARACTERS = 200
 # Readings that are further apart do not time a change.
 _READING_GAP_SECONDS = 0.5
-
-
-def check_answer(turn: Turn, reply: str, fields: Mapping[str, Any], ms: float, variables: Variables) -> list[Check]:
-    checks = []
-    if turn.reply is not UNSET:
-        checks.append(_check_value("reply", turn.reply, reply, variables, "contains"))
-    for name, expected in (turn.fields or {}).items():
-        checks.append(_check_value(f"fields.{name}", expected, fields.get(name), variables, "equals"))
-    if turn.max_ms is not None:
-        checks.append(_check("max_ms", ms <= turn.max_ms, f"at most {turn.max_ms:g} ms", f"took {ms:g} ms"))
-    return checks
-
-
-def capture(turn: Turn, reply: str, fields: Mapping[str, Any], variables: dict[str, Any]) -> list[Check]:
-    """Adds the turn's captures to `variables`. An empty capture would match anything later, so it fails."""
-    checks = []
-    for name, how in (turn.capture or {}).items():
-        value = search(how.regex, reply, variables) if how.regex else fields.get(how.field or "")
-        found = value is not None and as_text(value).strip() != ""
-        if found:
-            variables[name] = value
-        else:
-            variables.pop(name, None)
-        source = f"regex {as_json(how.regex)}" if how.regex else f"field {how.field}"
-        checks.append(_check(f"capture.{name}", found, f"a value from {source}", "found none"))
-    return checks
 
 
 def check_store(
@@ -54,14 +29,14 @@ def check_store(
         # Others may write here, but only this probe knows its nonce.
         is_own = any(holds_nonce(row.after, variables["nonce"]) for row in change.rows)
         seen = 'saw one with its nonce. For a log, expect "any"'
-        return _check(name, False, "no row of this probe", seen) if is_own else None
+        return check(name, False, "no row of this probe", seen) if is_own else None
     if wanted == "any":
         return None
     if wanted is None:
-        return _check(name, change is STILL, "no change", _saw(change))
+        return check(name, change is STILL, "no change", _saw(change))
     if isinstance(wanted, Rows):
         return _check_rows(name, wanted, change, variables, noisy=store.noisy)
-    return _check(name, change.net == wanted, f"a net change of {wanted:+}", _saw(change))
+    return check(name, change.net == wanted, f"a net change of {wanted:+}", _saw(change))
 
 
 class Untimed(HarnessError):
@@ -82,10 +57,10 @@ def check_timing(turn: Turn, spans: list[tuple[float, float]], sent_at: float, r
         return []
     first, (latest_start, last) = min(end for _, end in spans), max(spans)
     seen = f"saw it after {last - replied_at:.1f} s"
-    checks = [_check("within", latest_start < deadline, f"it within {turn.within:g} s", seen)]
+    checks = [check("within", latest_start < deadline, f"it within {turn.within:g} s", seen)]
     if turn.not_before:
         seen = f"saw it after {max(first - sent_at, 0):.1f} s"
-        checks.append(_check("not_before", first >= earliest, f"it no sooner than {turn.not_before:g} s", seen))
+        checks.append(check("not_before", first >= earliest, f"it no sooner than {turn.not_before:g} s", seen))
     return checks
 
 
@@ -126,11 +101,11 @@ def unmeant(
     return [row for row in hit if not any(_fitting_columns(telling, row.before, variables))]
 
 
-def _check(name: str, ok: bool, expected: str, seen: str) -> Check:
+def check(name: str, ok: bool, expected: str, seen: str) -> Check:
     return Check(name, ok, expected, "" if ok else f"expected {expected}, {seen}")
 
 
-def _check_value(name: str, expected: Expectation, value: Any, variables: Variables, bare: Bare) -> Check:
+def check_value(name: str, expected: Expectation, value: Any, variables: Variables, bare: Bare) -> Check:
     wanted = describe(expected, variables, bare)
     if holds(expected, value, variables, bare):
         return Check(name, True, wanted)
@@ -145,11 +120,11 @@ def _check_rows(name: str, wanted: Rows, change: Change, variables: Variables, *
     expected = " and ".join(f"{plural(n, 'row')} {kind}" for kind, n in kinds if n) or "no change"
     counted = (len(change.added), len(change.removed), len(change.changed)) == wanted.counts
     if not wanted.match:
-        return _check(name, counted, expected, _saw(change))
+        return check(name, counted, expected, _saw(change))
 
     match = wanted.match
     if not all(used in variables for used in names_in(to_builtins(match))):
-        return _check(name, False, expected, "but a capture that its match needs is missing")
+        return check(name, False, expected, "but a capture that its match needs is missing")
 
     def fitting(rows: list[Any]) -> int:
         return sum(all(_fitting_columns(match, row, variables)) for row in rows)
@@ -163,11 +138,27 @@ def _check_rows(name: str, wanted: Rows, change: Change, variables: Variables, *
     ok = fits == wanted.counts if noisy else counted and bool(fits[0] + fits[2] if added or changed else fits[1])
     expected += " where " + " and ".join(f"{c} {describe(m, variables, 'equals')}" for c, m in match.items())
     if ok or change is STILL:
-        return _check(name, ok, expected, _saw(change))
+        return check(name, ok, expected, _saw(change))
     rows = [row.after or row.before for row in (*change.added, *change.changed, *change.removed)]
     absent = [column for column in match if not any(isinstance(row, dict) and column in row for row in rows)]
     detail = f", with no column {as_json(absent[0])}" if absent else f", of which {sum(fits)} fit"
-    return _check(name, False, expected, _saw(change) + detail + _alphabet_hint(expected, as_json(rows)))
+    detail += "" if absent else _differences(match, rows, variables)
+    return check(name, False, expected, _saw(change) + detail + _alphabet_hint(expected, as_json(rows)))
+
+
+def _differences(match: Mapping[str, Expectation], rows: list[Any], variables: Variables) -> str:
+    """Of the row that comes nearest to fitting."""
+
+    def of(row: Any) -> list[str]:
+        return [
+            f"{column} is {clip(as_json(row[column]), _VALUE_CHARACTERS) if column in row else 'missing'} "
+            f"(expected {describe(match[column], variables, 'equals')})"
+            for column, is_fit in zip(match, _fitting_columns(match, row, variables), strict=True)
+            if not is_fit
+        ]
+
+    nearest: list[str] = min(filter(None, (of(row) for row in rows if isinstance(row, dict))), key=len, default=[])
+    return f": {', '.join(nearest)}" if nearest else ""
 
 
 def _fitting_columns(match: Mapping[str, Expectation], row: Any, variables: Variables) -> Iterator[bool]:

@@ -204,7 +204,8 @@ class Judge:
             running.note("error", "call", f"before {'the cleanup' if step.cleanup else 'turn 1'}: {step.error}", step)
 
     def _see_reply(self, step: ResetRecord | TurnRecord, turn: Turn | None) -> None:
-        leak = self._leaks.see(step, UNSET if turn is None else turn.reply)
+        due = self.running and self.running.due_answer
+        leak = self._leaks.see(step, UNSET if turn is None else due.if_ if due else turn.reply)
         if self.running is None or step.cleanup:
             return
         if isinstance(step, ResetRecord) and not step.error:

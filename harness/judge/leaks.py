@@ -119,7 +119,7 @@ def _asked_for(wanted: Expectation | UnsetType) -> Iterator[str]:
     if wanted is UNSET:
         return
     matcher = as_matcher(wanted, "contains")
-    for texts in (matcher.equals, matcher.exact, matcher.contains, matcher.word):
+    for texts in (matcher.equals, matcher.exact, matcher.contains, matcher.word, matcher.lemma):
         yield from listed(texts or [])
     # What stands between a regex's own signs.
     yield from _REGEX_SIGNS.split(matcher.regex or "")

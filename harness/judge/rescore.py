@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from msgspec import UNSET, to_builtins
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from harness.base.text import as_json
@@ -94,12 +94,15 @@ def _replay(
             elif same_script and turns:
                 turn = turns[step.n - 1]
                 obstacle = obstacle or _obstacle(turn, step, attempt, follows_unsettled=unsettled)
-                heard += not step.cleanup
-            unsettled = step.unsettled
+                heard += not (step.cleanup or step.is_answered)
+            unsettled = unsettled if step.is_answered else step.unsettled
             # What cannot be checked is still followed, so that its rows and questions are known to be this probe's.
             turn = turn if turn and can_fill(attempt, turn) else Turn(step.say)
         seen = replace(step, checks=[]) if isinstance(step, TurnRecord) else step
         revisions = judge.see(seen, turn)
+        if isinstance(step, TurnRecord) and not verdict and bool(attempt.due_answer) != step.is_answered:
+            # A reply that fails an `always` gets no answer, whatever was said to it then.
+            obstacle = obstacle or "its answers changed" * (not attempt.must_stop)
         yield step if obstacle and is_unedited else seen
         yield from revisions
 
@@ -122,9 +125,10 @@ def _obstacle(turn: Turn, record: TurnRecord, attempt: AttemptJudge, *, follows_
     """Why the journal cannot show how this turn would be judged now, or an empty text."""
     if MASK in as_json(to_builtins([record.say, record.reply, record.fields, record.changes])):
         return f"the journal hides a secret in turn {record.n}"
-    if not record.cleanup and not (can_fill(attempt, turn) and fill_text(turn.say, attempt.variables) == record.say):
+    say = attempt.due_answer.say if attempt.due_answer else turn.say
+    if not record.cleanup and not (can_fill(attempt, turn) and fill_text(say, attempt.variables) == record.say):
         # An edited capture changes what a later turn would have said.
         return "its utterances changed"
-    if turn.stores is not UNSET and ((follows_unsettled and not turn.within) or record.unsettled):
+    if turn.reads_stores and ((follows_unsettled and not turn.within) or record.unsettled):
         return f"the stores were not left to settle around turn {record.n}"
     return ""

@@ -20,8 +20,9 @@ def planned_writes(probe: Probe, shape: Shape) -> tuple[list[str], list[str]]:
 
 def can_fill(attempt: AttemptJudge, turn: Turn) -> bool:
     """No capture that the turn needs is missing."""
-    templates = to_builtins([turn.say, turn.reply or None, turn.fields, turn.capture])
-    return attempt.variables.keys() >= set(names_in(templates))
+    before = to_builtins([turn.say, turn.capture, turn.answers])
+    after = to_builtins([turn.reply or None, turn.fields])
+    return attempt.variables.keys() >= {*names_in(before), *(set(names_in(after)) - turn.row_captures.keys())}
 
 
 def may_say(attempt: AttemptJudge, number: int) -> bool:

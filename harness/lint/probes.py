@@ -31,7 +31,7 @@ def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Fault]:
     scripts: dict[tuple[str, ...], Probe] = {}
     for number, entry in enumerate(entries or (), 1):
         try:
-            [probe] = parse_probes([entry], str(path))
+            [probe] = parse_probes(data | {"probes": [entry]}, str(path))
             vet_probe(probe, shape, str(path))
         except UsageError as fault:
             # Read alone, a probe with no id is called the first.
@@ -44,7 +44,7 @@ def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Fault]:
         first = scripts.setdefault(tuple(fold(turn.say) for turn in probe.main_turns), probe)
         if first is not probe:
             yield Fault(str(path), "twin", f'{place}: says the same as probe "{first.id}". Merge their checks.')
-        yield from mixed_scripts(path, place, " ".join(_texts(to_builtins([probe.turns, probe.cleanup]))))
+        yield from mixed_scripts(path, place, " ".join(_texts(to_builtins([probe.turns, probe.cleanup, probe.always]))))
         if probe.stores is not UNSET:
             yield from mixed_scripts(path, f"{place}, stores", " ".join(_texts(to_builtins(probe.stores))))
         if not _has_check(probe):

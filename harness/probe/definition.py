@@ -44,10 +44,27 @@ def expected_counts(expected: StoreExpectation) -> tuple[int, int, int]:
 
 
 class Capture(Definition):
-    """Keeps a regex's first group from the reply, or a field, for later turns."""
+    """Keeps a regex's first group from the reply, a field, or a column of the row that the turn wrote."""
 
     regex: Annotated[str | None, Meta(description="Keep its first group in the reply.")] = None
     field: Annotated[str | None, Meta(description="Keep this field of the chat.")] = None
+    store: Annotated[str | None, Meta(description="Read the one row that the turn added or changed here.")] = None
+    column: Annotated[str | None, Meta(description="Keep this column of that row.")] = None
+
+
+class Answer(Definition):
+    """What to say if the assistant asks this."""
+
+    if_: Annotated[Expectation, Meta(description="A matcher for the question.")] = msgspec.field(name="if")
+    say: Annotated[Name, Meta(description="The answer. It is said once at most.")]
+
+
+class ReplyChecks(Definition):
+    """What must hold for the reply to every turn, cleanups aside."""
+
+    reply: Annotated[Expectation | UnsetType, Meta(description="A matcher; a bare text means contains.")] = UNSET
+    fields: Annotated[dict[str, Expectation] | None, Meta(description="A matcher for each field of the chat.")] = None
+    max_ms: Annotated[float, Meta(gt=0, description="The longest that a reply may take.")] | None = None
 
 
 class Turn(Definition):
@@ -64,7 +81,16 @@ class Turn(Definition):
     within: Annotated[Seconds, Meta(description="A waiting step's stores hold this long after the last reply.")] = 0
     not_before: Annotated[Seconds, Meta(description="And no sooner than this after that turn was sent.")] = 0
     always: Annotated[bool, Meta(description="A cleanup turn for state that no store shows: never left out.")] = False
+    answers: Annotated[list[Answer], Meta(description="For the questions that may come, in any order.")] | None = None
     note: Annotated[Any, Meta(description="For people; never checked.")] = None
+
+    @property
+    def row_captures(self) -> dict[str, Capture]:
+        return {name: how for name, how in self.capture.items() if how.store} if self.capture else {}
+
+    @property
+    def reads_stores(self) -> bool:
+        return self.stores is not UNSET or bool(self.row_captures)
 
 
 class Probe(Definition):
@@ -79,6 +105,7 @@ class Probe(Definition):
     acts: Annotated[bool, Meta(description="It can touch real devices or services.")] = False
     stores: Stores | UnsetType = UNSET
     cleanup: Annotated[list[str | Turn], Meta(description="Turns that undo what it wrote.")] = []
+    always: Annotated[ReplyChecks | None, Meta(description="In place of the file's `always`.")] = None
     note: Annotated[Any, Meta(description="For people; never checked.")] = None
 
     def __post_init__(self) -> None:
@@ -100,7 +127,8 @@ class Probe(Definition):
     def definition_hash(self) -> str:
         """Covers what is sent and checked. Titles, tags, criteria and notes can change freely."""
         turns = [[_without_note(turn) for turn in part] for part in (self.main_turns, self.cleanup_turns)]
-        return short_hash([turns, None if self.stores is UNSET else self.stores, self.requires, self.acts])
+        parts = [turns, None if self.stores is UNSET else self.stores, self.requires, self.acts]
+        return short_hash([*parts, self.always] if self.always else parts)
 
     def script_hash(self) -> str:
         """Covers only what the stack would notice."""
@@ -115,7 +143,12 @@ class ProbeFile(Definition):
 
     probes: Annotated[list[Probe], Meta(description="The probes, in the order that they run.")]
     schema: Annotated[str, Meta(description="For editors.")] = msgspec.field(default="", name="$schema")
+    always: Annotated[ReplyChecks | None, Meta(description="Checks of every reply in the file.")] = None
     note: Annotated[Any, Meta(description="For people; never checked.")] = None
+
+    def __post_init__(self) -> None:
+        for probe in self.probes:
+            probe.always = probe.always or self.always
 
 
 def read_probes(path: Path) -> list[Probe]:
@@ -152,7 +185,7 @@ def _without_note(turn: Turn) -> Turn:
 
 
 def _place(steps: Steps, data: Any) -> str:
-    if len(steps) < 2:
+    if len(steps) < 2 or steps[0] != "probes":
         return dotted(steps)
     index, rest = int(steps[1]), steps[2:]
     probe = data["probes"][index]

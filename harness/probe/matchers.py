@@ -11,10 +11,12 @@ from msgspec import UNSET, Meta, UnsetType
 from harness.base import limits
 from harness.base.errors import HarnessError
 from harness.base.text import DASHES, QUOTES, as_json, as_text, composed, fold, plain_signs, wording, words
-from harness.probe.placeholders import Variables, fill, fill_text, sole_name
+from harness.probe.placeholders import LANGUAGE, Variables, each_time, fill, fill_text, sole_name
 
 # What a bare value stands for: `contains` for a reply, `equals` elsewhere.
 Bare = Literal["contains", "equals"]
+# Among the variables: what the target's [judge] holds of each `means`.
+OPINIONS = "@opinions"
 
 
 class Matcher(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -27,6 +29,9 @@ class Matcher(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc
     exact: Annotated[Any, Meta(description="Is this value, letter for letter.")] = UNSET
     not_: "_Not" = msgspec.field(default=UNSET, name="not")
     any_: "_Any" = msgspec.field(default=UNSET, name="any")
+    lemma: Annotated[str | list[str] | UnsetType, Meta(description="Words or phrases, in any inflected form.")] = UNSET
+    day: Annotated[str | UnsetType, Meta(description="Names this date, such as 2027-01-03, and no other.")] = UNSET
+    means: Annotated[str | list[str] | UnsetType, Meta(description="Says this, in the opinion of [judge].")] = UNSET
 
 
 Expectation = Matcher | str | int | float | bool | list[Any] | None
@@ -38,8 +43,8 @@ _STAND_IN_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 _ESCAPE_OR_DASH = re.compile(rf"\\?({DASHES.pattern})|\\.")
 
 
-class RegexTimeout(HarnessError):
-    pass
+class Undecided(HarnessError):
+    """A matcher can be said neither to hold nor to fail."""
 
 
 def as_matcher(expected: Expectation, bare: Bare) -> Matcher:
@@ -53,6 +58,22 @@ def holds(expected: Expectation, value: Any, variables: Variables, bare: Bare) -
     if value is None and not _names_null(matcher):
         # Otherwise `not` would pass on a value that is not there.
         return False
+    if not any(_own_keys_hold(matcher, value, then) for then in each_time(variables)):
+        return False
+    if matcher.not_ is not UNSET and holds(matcher.not_, value, variables, bare):
+        return False
+    return matcher.any_ is UNSET or any(holds(option, value, variables, bare) for option in matcher.any_)
+
+
+def claims_in(expected: Expectation) -> Iterator[str]:
+    """Each `means`, with its placeholders unfilled."""
+    if isinstance(expected, Matcher):
+        yield from listed(expected.means or [])
+        for inner in (expected.not_ or None, *(expected.any_ or ())):
+            yield from claims_in(inner)
+
+
+def _own_keys_hold(matcher: Matcher, value: Any, variables: Variables) -> bool:
     if matcher.equals is not UNSET and not _equal(matcher.equals, value, variables, folded=True):
         return False
     if matcher.exact is not UNSET and not _equal(matcher.exact, value, variables, folded=False):
@@ -67,9 +88,24 @@ def holds(expected: Expectation, value: Any, variables: Variables, bare: Bare) -
             return False
     if matcher.regex is not UNSET and search(matcher.regex, _searchable(value), variables) is None:
         return False
-    if matcher.not_ is not UNSET and holds(matcher.not_, value, variables, bare):
+    if matcher.lemma is not UNSET:
+        from harness.probe.lemmas import has_lemmas
+
+        if not all(has_lemmas(_searchable(value), fill_text(part, variables)) for part in listed(matcher.lemma)):
+            return False
+    if matcher.day is not UNSET and not _names_day(_searchable(value), fill_text(matcher.day, variables), variables):
         return False
-    return matcher.any_ is UNSET or any(holds(option, value, variables, bare) for option in matcher.any_)
+    return matcher.means is UNSET or all(variables[OPINIONS][claim] for claim in listed(matcher.means))
+
+
+def _names_day(text: str, wanted: str, variables: Variables) -> bool:
+    from harness.probe.days import as_date, names_day
+
+    try:
+        day = as_date(wanted, variables["now"])
+    except (ValueError, OverflowError):
+        raise Undecided(f'"day" needs a date such as 2027-01-03, and got {as_json(wanted)}') from None
+    return names_day(text, day, variables["now"].date(), variables.get(LANGUAGE) or "ru")
 
 
 def search(pattern: str, text: str, variables: Variables) -> str | None:
@@ -84,7 +120,7 @@ def search(pattern: str, text: str, variables: Variables) -> str | None:
             if found := compiled(source).search(subject, timeout=limits.REGEX_SECONDS):
                 return text[slice(*found.span(_first_group(found)))]
     except (TimeoutError, MemoryError):
-        raise RegexTimeout(f"the regex {as_json(pattern)} ran past {limits.REGEX_SECONDS:g} s; simplify it") from None
+        raise Undecided(f"the regex {as_json(pattern)} ran past {limits.REGEX_SECONDS:g} s; simplify it") from None
     return None
 
 
@@ -107,7 +143,7 @@ def describe(expected: Expectation, variables: Variables, bare: Bare) -> str:
         for key in ("equals", "exact"):
             if (value := getattr(matcher, key)) is not UNSET:
                 yield f"{key} {as_json(fill(value, variables))}"
-        for key in ("contains", "word", "regex"):
+        for key in ("contains", "word", "lemma", "regex", "day", "means"):
             if (value := getattr(matcher, key)) is not UNSET:
                 yield from (f"{key} {as_json(fill_text(part, variables))}" for part in listed(value))
         if matcher.not_ is not UNSET:

@@ -7,8 +7,11 @@ from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
 from harness.base.text import as_text
+from harness.journal.records import Language
 
 Variables = Mapping[str, Any]
+# Among the variables, under keys that no placeholder can name: the target's language, and the last reply's Unix time.
+LANGUAGE, REPLIED_AT = "@language", "@replied_at"
 
 NAME = re.compile(r"[^\W\d]\w*")
 _PLACEHOLDER = re.compile(
@@ -19,16 +22,25 @@ _PLACEHOLDER = re.compile(
 )
 _SHIFT = re.compile(r"([+-]\d+)([smhdw])")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_CONSONANTS = "бвгдзклмнпрстф"
-_SYLLABLES = [consonant + vowel for consonant in _CONSONANTS for vowel in "аиоуэ"]
+_DIRECTIVE = re.compile(r"%[-_0^#]*(.)")
+_ALPHABETS: dict[Language, tuple[str, str]] = {"ru": ("бвгдзклмнпрстф", "аиоуэ"), "en": ("bvgdzklmnprstf", "aioue")}
 NONCE_LENGTH = 11
 # Seeded by the system, so that a test which calls random.seed() cannot repeat yesterday's nonce.
 _random = random.Random()
 
 
-def new_nonce() -> str:
+def new_nonce(language: Language = "ru") -> str:
     """A pronounceable word, one of 2.4e10. It ends in a consonant, so an inflected form still contains it."""
-    return "".join(_random.choices(_SYLLABLES, k=5)) + _random.choice(_CONSONANTS)
+    consonants, vowels = _ALPHABETS[language]
+    letters = zip(_random.choices(consonants, k=5), _random.choices(vowels, k=5), strict=True)
+    return "".join(map("".join, letters)) + _random.choice(consonants)
+
+
+def each_time(variables: Variables) -> Iterator[Variables]:
+    """With {{now}} at the probe's start, and then at its last reply, since a turn may cross a minute or midnight."""
+    yield variables
+    if replied_at := variables.get(REPLIED_AT):
+        yield {**variables, "now": datetime.fromtimestamp(replied_at, variables["now"].tzinfo)}
 
 
 def names_in(value: Any) -> Iterator[str]:
@@ -59,7 +71,8 @@ def fill_text(text: str, variables: Variables, escape: Callable[[str], str] = st
 
     def replacement(found: re.Match[str]) -> str:
         if found["now"]:
-            return escape(_time(variables["now"], found["shifts"], found["format"]))
+            moment = _shifted(variables["now"], found["shifts"])
+            return escape(_formatted(moment, found["format"], variables.get(LANGUAGE)))
         if found["name"]:
             value = variables[found["name"]]
             return "" if value is None else escape(as_text(value))
@@ -80,7 +93,7 @@ def fill(value: Any, variables: Variables) -> Any:
     return value
 
 
-def _time(moment: datetime, shifts: str, pattern: str | None) -> str:
+def _shifted(moment: datetime, shifts: str) -> datetime:
     # Python gives this machine's time as a bare offset, which knows of no clock change. As a zone, None does.
     is_local = isinstance(moment.tzinfo, timezone) and moment.utcoffset() == moment.astimezone().utcoffset()
     zone = None if is_local else moment.tzinfo
@@ -92,4 +105,21 @@ def _time(moment: datetime, shifts: str, pattern: str | None) -> str:
             moment = wall.replace(tzinfo=wall.astimezone(zone).tzinfo)
         else:
             moment = (moment.astimezone(UTC) + step).astimezone(zone)
-    return moment.strftime(pattern) if pattern else moment.isoformat(timespec="seconds")
+    return moment
+
+
+def _formatted(moment: datetime, pattern: str | None, language: Language | None) -> str:
+    if not pattern:
+        return moment.isoformat(timespec="seconds")
+    # «3 января», but «январь» by itself.
+    month = "M" if {"d", "e"} & set(_DIRECTIVE.findall(pattern)) else "L"
+    names = {"B": month * 4, "b": month * 3, "A": "EEEE", "a": "EEE"}
+
+    def named(directive: re.Match[str]) -> str:
+        if not (language and directive[1] in names):
+            return directive[0]
+        from babel.dates import format_date
+
+        return format_date(moment, names[directive[1]], language)
+
+    return moment.strftime(_DIRECTIVE.sub(named, pattern))

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from harness.base.errors import UsageError
 from harness.base.text import as_json, unknown, wording, words
 from harness.journal.records import Shape
-from harness.probe.definition import Capture, Probe, Rows, StoreExpectation, Turn, expected_counts
-from harness.probe.matchers import Bare, Expectation, Matcher, as_matcher, compiled, holds, listed
+from harness.probe.definition import Answer, Capture, Probe, ReplyChecks, Rows, StoreExpectation, Turn, expected_counts
+from harness.probe.matchers import Bare, Expectation, Matcher, Undecided, as_matcher, claims_in, compiled, holds, listed
 from harness.probe.placeholders import NAME, Variables, fill_text, names_in
 
 BUILT_IN = ("nonce", "now")
@@ -48,6 +48,9 @@ def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
         for name in probe.requires:
             if shape and name not in shape.checks:
                 raise _Refusal("requires", unknown("check", name, shape.checks))
+        if probe.always:
+            place = f"{named}, always"
+            _vet_reply_checks(probe.always, shape, variables)
         # The write that the whole probe expects may be that of the first turn to say the nonce.
         may_write = _expects_writes(probe.stores)
         for number, turn in enumerate(probe.main_turns, 1):
@@ -56,7 +59,7 @@ def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
                 raise ValueError("a waiting step counts from a reply, so it cannot come first.")
             if turn.always:
                 raise ValueError('"always" is for a cleanup turn.')
-            vet_turn(turn, shape, variables, acts=probe.acts, may_write=may_write)
+            vet_turn(turn, shape, variables, acts=probe.acts, may_write=may_write, always=probe.always)
             may_write = may_write and "nonce" not in names_in(turn.say)
         place = named
         if probe.stores is not UNSET:
@@ -65,6 +68,8 @@ def vet_probe(probe: Probe, shape: Shape | None, source: str) -> None:
             place = f"{named}, cleanup turn {number}"
             if turn.within:
                 raise ValueError('a cleanup has no waiting steps. Give the turn a "wait".')
+            if turn.answers or turn.row_captures:
+                raise ValueError('a cleanup turn has no "answers", and captures from no row. Add a further turn.')
             vet_turn(turn, shape, variables, acts=probe.acts)
     except ValueError as error:
         raise UsageError(f"{source}: {_Refusal(place, error)}") from None
@@ -77,6 +82,7 @@ def vet_turn(
     *,
     acts: bool,
     may_write: bool = False,
+    always: ReplyChecks | None = None,
     nonce: str = _SAMPLE_NONCE,
 ) -> None:
     """Raises ValueError. Adds the turn's captures to `variables`. Give `nonce` for a turn that spells it out."""
@@ -85,23 +91,47 @@ def vet_turn(
     elif not turn.say.strip():
         raise ValueError('it says nothing. Give it "say", or for a waiting step "within" and "stores".')
     vet_variables(turn.say, variables)
-    if turn.reply is not UNSET:
-        vet_matcher("reply", turn.reply, variables, "contains")
-    for name, expected in (turn.fields or {}).items():
-        _vet_field(name, shape)
-        vet_matcher(f"fields.{name}", expected, variables, "equals")
+    # What a row gives is known only at the turn's end, and cannot vouch for that row.
+    from_rows = set(turn.row_captures)
+    for number, answer in enumerate(turn.answers or (), 1):
+        _vet_answer(number, answer, shape, variables - from_rows)
     for name, capture in (turn.capture or {}).items():
-        _vet_capture(name, capture, shape, variables)
+        _vet_capture(name, capture, turn, shape, variables)
+    _vet_reply_checks(turn, shape, variables | from_rows)
     # A row may be matched by what its own turn captured: "Задача №7", then the row with id 7.
     variables.update(turn.capture or ())
     if turn.stores is not UNSET:
-        _vet_stores(turn.stores, shape, variables, acts=acts)
+        _vet_stores(turn.stores, shape, variables - from_rows, acts=acts)
     for name in turn.known or ():
-        valid = _check_names(turn, shape)
+        valid = _check_names(turn, shape) + [f"always.{check}" for check in _reply_check_names(always)]
         if name not in valid and (shape or turn.stores is UNSET or not name.startswith("stores.")):
             raise _Refusal("known", unknown("check", name, valid))
     if not (may_write and turn.stores is UNSET) and passes_on_echo(turn, variables, nonce):
         raise _Refusal("reply", _ECHO)
+
+
+def _vet_reply_checks(wanted: Turn | ReplyChecks, shape: Shape | None, variables: Collection[str]) -> None:
+    if wanted.reply is not UNSET:
+        _vet_reply("reply", wanted.reply, shape, variables)
+    for name, expected in (wanted.fields or {}).items():
+        _vet_field(name, shape)
+        vet_matcher(f"fields.{name}", expected, variables, "equals")
+
+
+def _vet_reply(place: str, expected: Expectation, shape: Shape | None, variables: Collection[str]) -> None:
+    vet_matcher(place, expected, variables, "contains", may_ask=True)
+    if shape and not shape.has_judge and any(claims_in(expected)):
+        raise _Refusal(place, '"means" needs a model to ask. Give the target a [judge] table.')
+
+
+def _vet_answer(number: int, answer: Answer, shape: Shape | None, variables: Collection[str]) -> None:
+    try:
+        _vet_reply("if", answer.if_, shape, variables)
+        if not answer.say.strip():
+            raise ValueError("it says nothing.")
+        vet_variables(answer.say, variables)
+    except ValueError as error:
+        raise _Refusal(f"answer {number}", error) from None
 
 
 def _vet_waiting_step(turn: Turn) -> None:
@@ -118,7 +148,8 @@ def passes_on_echo(turn: Turn, variables: Collection[str] = BUILT_IN, nonce: str
     if turn.reply is UNSET or _expects_writes(turn.stores) or any(how.regex for how in (turn.capture or {}).values()):
         return False
     samples = _samples(variables) | {"nonce": nonce}
-    echo = f"ъъ {fill_text(turn.say, samples)} ъъ"
+    said = " ".join([turn.say, *(answer.say for answer in turn.answers or ())])
+    echo = f"ъъ {fill_text(said, samples)} ъъ"
     return (
         nonce in echo
         and _asks_only_for(turn.reply, echo, samples)
@@ -127,10 +158,10 @@ def passes_on_echo(turn: Turn, variables: Collection[str] = BUILT_IN, nonce: str
 
 
 def _asks_only_for(expected: Expectation, text: str, variables: Variables) -> bool:
-    """A `not` asks for more: it tells the wrong answer from the right one."""
+    """A `not`, a `day` or a `means` asks for more: it tells the wrong answer from the right one."""
     matcher = as_matcher(expected, "contains")
     return (
-        matcher.not_ is UNSET
+        matcher.not_ is matcher.day is matcher.means is UNSET
         and holds(replace(matcher, any_=UNSET), text, variables, "contains")
         and (matcher.any_ is UNSET or any(_asks_only_for(option, text, variables) for option in matcher.any_))
     )
@@ -149,8 +180,12 @@ def vet_variables(template: Any, variables: Collection[str]) -> None:
             raise ValueError(unknown("variable", name, sorted(variables)))
 
 
-def vet_matcher(place: str, expected: Expectation, variables: Collection[str], bare: Bare) -> None:
+def vet_matcher(
+    place: str, expected: Expectation, variables: Collection[str], bare: Bare, *, may_ask: bool = False
+) -> None:
     try:
+        if not may_ask and any(claims_in(expected)):
+            raise ValueError('"means" is only for the reply to a turn.')
         _vet_matcher(expected, variables, bare, nullable=place.startswith("stores."))
     except ValueError as error:
         raise _Refusal(place, error) from None
@@ -171,7 +206,12 @@ def _vet_matcher(expected: Expectation, variables: Collection[str], bare: Bare, 
                 "Have the target say `body.x || ''`, and expect \"\"."
             )
         vet_variables(value, variables)
-    for parts, content in ((matcher.contains, wording), (matcher.word, words)):
+    for parts, content in (
+        (matcher.contains, wording),
+        (matcher.word, words),
+        (matcher.lemma, words),
+        (matcher.means, words),
+    ):
         if parts is not UNSET:
             if not all(isinstance(part, str) for part in listed(parts)):
                 raise ValueError("a reply is text. Put the expected value in quotes.")
@@ -180,12 +220,25 @@ def _vet_matcher(expected: Expectation, variables: Collection[str], bare: Bare, 
             vet_variables(parts, variables)
     if matcher.regex is not UNSET:
         _vet_regex(matcher.regex, variables)
+    if matcher.day is not UNSET:
+        _vet_day(matcher.day, variables)
     if matcher.not_ is not UNSET:
         if isinstance(matcher.not_, list) and bare == "contains":
             raise ValueError('a list under "not" is ambiguous. For none of them, write {"not": {"any": [...]}}.')
         _vet_matcher(matcher.not_, variables, bare, nullable=nullable)
     for option in matcher.any_ or ():
         _vet_matcher(option, variables, bare, nullable=nullable)
+
+
+def _vet_day(day: str, variables: Collection[str]) -> None:
+    if "now" not in variables:
+        raise ValueError('"day" is only for a probe.')
+    vet_variables(day, variables)
+    if set(names_in(day)) <= {"now"}:
+        try:
+            holds(Matcher(day=day), "", _samples(()), "contains")
+        except Undecided:
+            raise ValueError('"day" is a date such as 2027-01-03, {{now+1d}} or a capture.') from None
 
 
 def _vet_regex(pattern: str, variables: Collection[str]) -> None:
@@ -204,18 +257,32 @@ def _vet_field(name: str, shape: Shape | None) -> None:
         raise ValueError(f"{unknown('field', name, shape.fields)} The target names its fields under [chat].")
 
 
-def _vet_capture(name: str, capture: Capture, shape: Shape | None, variables: Collection[str]) -> None:
+def _vet_capture(name: str, capture: Capture, turn: Turn, shape: Shape | None, variables: Collection[str]) -> None:
     try:
         if name in BUILT_IN or not NAME.fullmatch(name):
             raise ValueError("a capture's name is one word, other than nonce and now.")
-        if (capture.regex is None) == (capture.field is None):
-            raise ValueError('give either "regex" or "field".')
+        sources = [source for source in (capture.regex, capture.field, capture.store) if source is not None]
+        if len(sources) != 1 or not (capture.store is capture.column is None or (capture.store and capture.column)):
+            raise ValueError('give either "regex" or "field", or "store" with "column".')
+        if capture.field == "":
+            raise ValueError('"field" is empty.')
+        if capture.store and shape:
+            _vet_captured_store(capture.store, (turn.stores or {}).get(capture.store), shape)
         if capture.field is not None:
             _vet_field(capture.field, shape)
         if capture.regex is not None:
             _vet_regex(capture.regex, variables)
     except ValueError as error:
         raise _Refusal(f"capture.{name}", error) from None
+
+
+def _vet_captured_store(name: str, expected: StoreExpectation | None, shape: Shape) -> None:
+    if name not in shape.stores:
+        raise ValueError(unknown("store", name, shape.stores))
+    if not shape.stores[name].keyed:
+        raise ValueError("the target gives this store no `key`, so its rows are not known.")
+    if shape.stores[name].noisy and not isinstance(expected, Rows):
+        raise ValueError('others write to this noisy store. Tell the row by a "match" in the turn\'s "stores".')
 
 
 def _vet_stores(
@@ -253,12 +320,18 @@ def _expects_writes(stores: Mapping[str, StoreExpectation] | UnsetType) -> bool:
     return stores is not UNSET and any(map(expects_write, stores.values()))
 
 
+def _reply_check_names(wanted: Turn | ReplyChecks | None) -> list[str]:
+    if wanted is None:
+        return []
+    fields = [f"fields.{name}" for name in wanted.fields or ()]
+    return ["reply"] * (wanted.reply is not UNSET) + ["max_ms"] * bool(wanted.max_ms) + fields
+
+
 def _check_names(turn: Turn, shape: Shape | None) -> list[str]:
     stores = [] if turn.stores is UNSET else list(shape.stores if shape else turn.stores)
     return [
-        *(["reply"] if turn.reply is not UNSET else []),
-        *(name for name in ("max_ms", "within", "not_before") if getattr(turn, name)),
-        *(f"fields.{name}" for name in turn.fields or ()),
+        *_reply_check_names(turn),
+        *(name for name in ("within", "not_before") if getattr(turn, name)),
         *(f"capture.{name}" for name in turn.capture or ()),
         *(f"stores.{name}" for name in stores),
     ]

@@ -106,7 +106,7 @@ class Assistant:
             vet_turn(
                 turn,
                 self._run.shape,
-                {*BUILT_IN, *self._attempt.judge.variables},
+                {*BUILT_IN, *filter(str.isidentifier, self._attempt.judge.variables)},
                 acts=self._attempt.probe.acts,
                 nonce=self.nonce,
             )

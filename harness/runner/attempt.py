@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from harness.base.errors import CallError, NotSent
 from harness.base.waiting import clock, keep_trying
-from harness.journal.changes import key_checksums, net
+from harness.journal.changes import counted, key_checksums, net
 from harness.journal.records import BeginRecord, Changes, PlannedTurn, ProbeRecord, ReadingRecord, TurnRecord
 from harness.judge.undoing import has_landed, may_say, must_see_it_land, planned_writes
 from harness.probe.definition import Probe, Turn, expected_counts
 from harness.probe.placeholders import fill_text, new_nonce
+from harness.probe.thinking import UNCLOSED, without_thinking
 from harness.runner.dialogue import Dialogue
 
 _WATCH_SECONDS = 0.1
@@ -20,7 +21,7 @@ _WATCH_SECONDS = 0.1
 
 def new_begin(dialogue: Dialogue, probe: Probe, number: int) -> BeginRecord:
     started = dialogue.stack.start_probe().isoformat(timespec="seconds")
-    return _with_plan(BeginRecord(probe.id, new_nonce(), started, number), probe, dialogue)
+    return _with_plan(BeginRecord(probe.id, new_nonce(dialogue.stack.file.language), started, number), probe, dialogue)
 
 
 class Attempt:
@@ -67,7 +68,15 @@ class Attempt:
                 self.say(turn, following)
 
     def say(self, turn: Turn, following: Turn | None = None) -> TurnRecord:
-        return self._take_turn(turn, self.judge.turns_sent + 1, following=following)
+        """Gives the record of its last reply."""
+        number = self.judge.turns_sent + 1
+        record = self._take_turn(turn, number, following=following)
+        while (answer := self.judge.due_answer) and not self.judge.must_stop:
+            record = self._take_turn(turn, number, following=following, answer=answer.say)
+        if record.is_answered:
+            # The question was another probe's.
+            self.read()
+        return record
 
     def wait(self, turn: Turn) -> TurnRecord:
         number, judge, readback = self.judge.turns_sent + 1, self.judge, self._readback
@@ -131,15 +140,22 @@ class Attempt:
         self._dialogue.emit(self.amend(verdict) if self.amend else verdict)
 
     def _take_turn(
-        self, turn: Turn, number: int, *, cleanup: bool = False, following: Turn | None = None
+        self, turn: Turn, number: int, *, cleanup: bool = False, following: Turn | None = None, answer: str = ""
     ) -> TurnRecord:
-        text = fill_text(turn.say, self.judge.variables)
+        text = fill_text(answer or turn.say, self.judge.variables)
         record = TurnRecord(self.probe.id, number, text, None, {}, None, [], attempt=self._number, cleanup=cleanup)
+        record.is_answer = bool(answer)
         try:
             self._send(record)
-            if not record.unsent:
+            if not record.unsent or answer:
+                self._consult(turn, record)
                 self.judge.hear(turn, record)
-                self._read_back(turn, record, following)
+                if self.judge.due_answer:
+                    record.is_answered, self._readback.is_current = True, False
+                else:
+                    self._read_back(turn, record, following)
+                    if turn.row_captures:
+                        self._consult(turn, record)
         except BaseException as error:
             record.error = f"{describe_stop(error)}; outcome unknown"
             # The stack may still be at work, and a cleanup now could come before its question or its write.
@@ -148,6 +164,9 @@ class Attempt:
         finally:
             self._dialogue.emit(record, turn)
         return record
+
+    def _consult(self, turn: Turn, record: TurnRecord) -> None:
+        self._dialogue.model_judge.consult(record, self.judge.claims(turn, record, counted(record.changes)))
 
     def _send(self, record: TurnRecord) -> None:
         dialogue = self._dialogue
@@ -162,11 +181,14 @@ class Attempt:
         except CallError as error:
             dialogue.fail(record, error, f"{error}; outcome unknown")
         finally:
-            record.replied_at = clock() if dialogue.stack.shape.stores else 0
+            record.replied_at = clock()
+        if record.reply is not None:
+            record.reply, record.thinking = without_thinking(record.reply)
+            record.error = UNCLOSED if record.reply is None else ""
 
     def _read_back(self, turn: Turn, record: TurnRecord, following: Turn | None) -> None:
         judge, readback = self.judge, self._readback
-        may_go_on = turn.stores is UNSET and all(check.ok for check in record.checks)
+        may_go_on = not (turn.reads_stores or judge.must_stop) and all(check.ok for check in record.checks)
         if turn.wait and not record.error:
             self._dialogue.tell(f"waiting {turn.wait:g} s, as the turn asks")
             sleep(turn.wait)
@@ -184,7 +206,7 @@ class Attempt:
             elif may_go_on and following and following.within and not turn.wait:
                 # The waiting step reads for both.
                 record.unsettled, readback.is_current = True, False
-            elif may_go_on and following and following.stores is UNSET:
+            elif may_go_on and following and not following.reads_stores:
                 readback.watch(record)
                 record.unsettled = readback.settle > 0
             else:

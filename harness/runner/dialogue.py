@@ -14,7 +14,9 @@ from harness.journal.changes import net
 from harness.journal.records import AnyStep, Change, ReadingRecord, Record, RemoveRecord, ResetRecord, Step, each_row
 from harness.judge.judge import RESET_SENDS, Judge, Standard
 from harness.judge.ownership import Place
-from harness.probe.matchers import RegexTimeout, holds
+from harness.probe.matchers import Undecided, holds
+from harness.probe.thinking import UNCLOSED, without_thinking
+from harness.runner.opinions import ModelJudge
 from harness.runner.readback import Readback, Tell
 from harness.runner.recorder import Recorder
 from harness.target.failures import RateLimited
@@ -30,6 +32,7 @@ class Dialogue:
         self.judge = judge
         self.tell = tell
         self.readback = Readback(stack, judge.mark, tell)
+        self.model_judge = ModelJudge(stack, tell)
         self.has_spoken = self.said_since_reset = False
         # The calls that have failed since the runner last looked.
         self.errors: list[CallError] = []
@@ -113,6 +116,10 @@ class Dialogue:
                 if by != "fresh":
                     record.reply = self.send(record, stack.reset)
                 self.said_since_reset = False
+                if record.reply:
+                    record.reply, record.thinking = without_thinking(record.reply)
+                    if record.reply is None:
+                        raise CallError(UNCLOSED)
                 record.proven = self._is_proven(record.reply or "")
                 if record.proven is not False or sends == RESET_SENDS:
                     # What lands after any other reset is seen by the turn that follows it.
@@ -163,6 +170,6 @@ class Dialogue:
         try:
             if reset.reply is not UNSET and not holds(reset.reply, reply, {}, "contains"):
                 return False
-        except RegexTimeout as error:
+        except Undecided as error:
             raise CallError(str(error)) from None
         return not (reset.parked and self.stack.is_parked())

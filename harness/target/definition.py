@@ -35,6 +35,12 @@ class Parked(Call, kw_only=True):
     value: Annotated[Expression, Meta(description="JMESPath: true while a question is parked.")]
 
 
+class JudgeCall(Call, kw_only=True):
+    """Asks a model whether {{reply}}, given to {{say}}, says {{claim}}."""
+
+    value: Annotated[Expression, Meta(description="JMESPath: true if it does, and false if not.")]
+
+
 class Reset(Definition):
     """The phrase or the call that clears the conversation, and the proof that it did."""
 
@@ -101,6 +107,7 @@ class TargetFile(Definition):
     checks: Annotated[dict[str, Precondition], Meta(description="What probes can require, by name.")] = {}
     about: Annotated[Fields | None, Meta(description="Reads the build, for the journal.")] = None
     route: Annotated[Fields | None, Meta(description="Asks where {{say}} would go, without acting.")] = None
+    judge: Annotated[JudgeCall | None, Meta(description="The model that decides each `means`.")] = None
     alerts: Annotated[dict[str, Call], Meta(description="Calls that announce a nightly run's changes.")] = {}
     heartbeat: Annotated[Call | None, Meta(description="A call that tells a monitor of a nightly run.")] = None
     schema: Annotated[str, Meta(description="For editors.")] = msgspec.field(default="", name="$schema")
@@ -130,7 +137,9 @@ class TargetFile(Definition):
             name: StoreTraits(bool(s.key or s.listen), s.noisy, s.acts, listens=bool(s.listen))
             for name, s in self.stores.items()
         }
-        return Shape(stores, list(self.chat.fields) if self.chat else [], list(self.checks), self.language)
+        return Shape(
+            stores, list(self.chat.fields) if self.chat else [], list(self.checks), self.language, bool(self.judge)
+        )
 
     def calls(self) -> Iterator[tuple[str, Call]]:
         """Each call by its table's name."""
@@ -142,6 +151,7 @@ class TargetFile(Definition):
             "reset.parked": self.reset.parked,
             "about": self.about,
             "route": self.route,
+            "judge": self.judge,
         }
         yield from ((name, call) for name, call in {**single, "heartbeat": self.heartbeat}.items() if call)
         for table in ("stores", "checks", "alerts"):

@@ -37,6 +37,7 @@ _VARIABLES = {
     "route": _SPEECH,
     "stores": (*_PAGING, "conversation"),
     "remove": ("key", "conversation"),
+    "judge": ("claim", "reply", "say"),
     "alerts": ("title", "message", "target", "changes", "totals"),
     "heartbeat": ("status", "message", "ms", "target"),
 }
@@ -196,6 +197,8 @@ def _vet_call(place: str, call: Call, file: TargetFile) -> None:
             'conversation = "per-probe" needs {{conversation}}, {{history}} or a kept name in the request, '
             "or a WebSocket."
         )
+    if place == "judge" and not used >= {"claim", "reply"}:
+        raise ValueError("the request needs both {{claim}} and {{reply}}, or the model has nothing to judge.")
     if place == "route" and file.chat and (call.link, call.template()) == (file.chat.link, file.chat.template()):
         raise ValueError("this is the same request as [chat], which acts. A route call must only decide.")
     for key, expression in call.expressions().items():

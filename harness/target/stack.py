@@ -12,7 +12,7 @@ from harness.base.errors import CallError, NotSent, TimedOut, Unsendable, UsageE
 from harness.base.waiting import keep_trying
 from harness.journal.changes import Reading, diff
 from harness.journal.records import Changes, each_row
-from harness.probe.placeholders import Variables, names_in
+from harness.probe.placeholders import LANGUAGE, Variables, names_in
 from harness.target.calls import Caller
 from harness.target.definition import Call, Chat
 from harness.target.expressions import evaluate
@@ -39,7 +39,11 @@ class Stack:
         self.timezone: tzinfo | None = ZoneInfo(self.file.timezone) if self.file.timezone else None
         self._ready_checks = {name: check for name, check in self.file.checks.items() if check.ready}
         self._hanging: dict[str, str] = {}
-        self._variables: dict[str, Any] = {"conversation": _conversation_id(), "now": self.now()}
+        self._variables: dict[str, Any] = {
+            "conversation": _conversation_id(),
+            "now": self.now(),
+            LANGUAGE: self.file.language,
+        }
         self._variables |= {"history": [], "page": 1, "offset": 0, **dict.fromkeys(self.file.probe_names)}
         self._session_is_due = bool(self.file.session)
 
@@ -146,6 +150,12 @@ class Stack:
         parked = self.file.reset.parked
         assert parked
         return require_ok(parked, self.call(parked, {}, is_read=True)).flag("value", parked.value)
+
+    def means(self, claim: str, reply: str, say: str) -> bool:
+        judge = self.file.judge
+        assert judge
+        response = self.call(judge, {"claim": claim, "reply": reply, "say": say}, is_read=True)
+        return require_ok(judge, response).flag("value", judge.value)
 
     def why_not(self, name: str) -> str:
         """Why a check does not hold, or an empty text. Raises CallError when the target is at fault."""

@@ -1,0 +1,154 @@
+"""Finds the days that a text names."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from functools import cache
+from typing import NamedTuple
+
+from harness.base.text import fold, wording
+from harness.journal.records import Language
+
+
+class _Usage(NamedTuple):
+    """How a language names a day, beyond its months and weekdays."""
+
+    # A pattern, and its distance from today.
+    near: dict[str, int]
+    # Patterns whose groups are named after the parts of a date. MONTH, WEEKDAY and DAY stand for their names.
+    forms: tuple[str, ...]
+    # The days of a month, from the first, in words.
+    ordinals: list[str]
+
+
+def _to_31(units: str, teens: str, round_ones: str, tens: str) -> list[str]:
+    ones, (twentieth, thirtieth), (twenty, thirty) = units.split(), round_ones.split(), tens.split()
+    twenties = [f"{twenty}[ -]{one}" for one in ones]
+    return [*ones, *teens.split(), twentieth, *twenties, thirtieth, f"{thirty}[ -]{ones[0]}"]
+
+
+_ISO = r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:t[\d:.]+z?)?"
+_YEAR = r"(?:,? (?P<year>\d{4}))?"
+_RU_DAY = r"(?P<day>DAY)(?:-?(?:[оеь]?го|[оь]?е))?"
+_EN_DAY = r"(?P<day>DAY)(?:st|nd|rd|th)?"
+_USAGES: dict[Language, _Usage] = {
+    "ru": _Usage(
+        {
+            rf"{word}(?:шн\w+)?": days
+            for days, word in enumerate(("позавчера", "вчера", "сегодня", "завтра", "послезавтра"), -2)
+        },
+        (
+            _ISO,
+            rf"{_RU_DAY} (?P<month>MONTH)\.?{_YEAR}",
+            r"(?P<day>\d\d?)[./](?P<month>0[1-9]|1[0-2])(?:[./](?P<year>\d{4}|\d\d))?",
+            rf"{_RU_DAY} числ[оа]",
+            r"через (?:(?P<count>\d{1,3}) )?(?:день|дня|дней|(?P<weeks>недел[юиь]))",
+            r"(?:(?P<next>следующ\w+ )|(?P<last>прошл\w+ ))?(?P<weekday>WEEKDAY)",
+        ),
+        _to_31(
+            "перв втор трет четверт пят шест седьм восьм девят",
+            "десят одиннадцат двенадцат тринадцат четырнадцат пятнадцат шестнадцат семнадцат восемнадцат девятнадцат",
+            "двадцат тридцат",
+            "двадцать тридцать",
+        ),
+    ),
+    "en": _Usage(
+        {"day before yesterday": -2, "day after tomorrow": 2, "yesterday": -1, "today|tonight": 0, "tomorrow": 1},
+        (
+            _ISO,
+            rf"(?P<month>MONTH)\.? (?:the )?{_EN_DAY}{_YEAR}",
+            rf"{_EN_DAY} (?:of )?(?P<month>MONTH)\.?{_YEAR}",
+            r"(?P<month>0?[1-9]|1[0-2])/(?P<day>\d\d?)(?:/(?P<year>\d{4}|\d\d))?",
+            r"on the (?P<day>\d\d?)(?:st|nd|rd|th)",
+            r"in (?:a|one|(?P<count>\d{1,3})) (?:days?|(?P<weeks>weeks?))",
+            r"(?:(?P<next>next )|(?P<last>last ))?(?P<weekday>WEEKDAY)",
+        ),
+        _to_31(
+            "first second third fourth fifth sixth seventh eighth ninth",
+            "tenth eleventh twelfth thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth",
+            "twentieth thirtieth",
+            "twenty thirty",
+        ),
+    ),
+}
+# A weekday after «в», «до» or «к». «В среде» is not a day.
+_WEEKDAY_ENDINGS = {"а": "[ауы]", "е": "[еяю]"}
+
+
+class _Mention(NamedTuple):
+    """The parts of a date that a phrase gives."""
+
+    year: int | None = None
+    month: int | None = None
+    day: int | None = None
+    weekday: int | None = None
+    # The distances from today at which those parts are enough to tell the date.
+    reach: range = range(-183, 366)
+
+    def agrees_with(self, day: date) -> bool:
+        parts = day.year, day.month, day.day, day.weekday()
+        return all(given in (None, part) for given, part in zip(self[:4], parts, strict=True))
+
+
+def as_date(text: str, now: datetime) -> date:
+    """Of an ISO date, or of an ISO time as the clock of `now` shows it. Raises ValueError."""
+    moment = datetime.fromisoformat(text)
+    return (moment.astimezone(now.tzinfo) if moment.tzinfo else moment).date()
+
+
+def names_day(text: str, day: date, today: date, language: Language) -> bool:
+    """It names this day, and no other but today."""
+    mentions, ahead = list(_mentions(text, today, language)), (day - today).days
+    if not all(mention.agrees_with(day) or mention.agrees_with(today) for mention in mentions):
+        return False
+    if ahead and any(mention.day and mention.agrees_with(today) for mention in mentions):
+        # In «сегодня, в субботу» the weekday is today's, and not that of a week later.
+        mentions = [mention for mention in mentions if not mention.agrees_with(today)]
+    return any(mention.agrees_with(day) and (mention.year or ahead in mention.reach) for mention in mentions)
+
+
+def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
+    usage, (months, weekdays) = _USAGES[language], _names(language)
+    text = wording(text)
+
+    def take(pattern: str) -> list[re.Match[str]]:
+        """Each phrase is read once, by the first pattern that fits it."""
+        nonlocal text
+        whole = re.compile(rf"(?<!\w)(?<!\d[.:/-])(?:{pattern})(?:(?<=\d{{4}})г)?(?!\w)(?![.:/]\d)")
+        found, text = list(whole.finditer(text)), whole.sub("|", text)
+        return found
+
+    def after(days: int) -> _Mention:
+        return _Mention(*(today + timedelta(days)).timetuple()[:3])
+
+    for pattern, days in usage.near.items():
+        yield from (after(days) for _ in take(pattern))
+    names = {"MONTH": months, "WEEKDAY": weekdays, "DAY": [r"\d\d?", *usage.ordinals]}
+    for form in usage.forms:
+        for found in take(re.sub("MONTH|WEEKDAY|DAY", lambda name: "|".join(names[name[0]]), form)):
+            parts = found.groupdict()
+            if "count" in parts:
+                yield after(int(parts["count"] or 1) * (7 if parts["weeks"] else 1))
+            elif "weekday" in parts:
+                reach = range(-7, 0) if parts["last"] else range(1, 14) if parts["next"] else range(8)
+                yield _Mention(weekday=_number(parts["weekday"], weekdays) - 1, reach=reach)
+            elif "month" in parts:
+                year = int(f"20{parts['year']}"[-4:]) if parts["year"] else None
+                yield _Mention(year, _number(parts["month"], months), _number(parts["day"], usage.ordinals))
+            else:
+                yield _Mention(day=_number(parts["day"], usage.ordinals), reach=range(28))
+
+
+def _number(word: str, names: list[str]) -> int:
+    return int(word) if word.isdigit() else next(n for n, name in enumerate(names, 1) if re.fullmatch(name, word))
+
+
+@cache
+def _names(language: Language) -> tuple[list[str], list[str]]:
+    """A pattern for each month, and one for each weekday."""
+    from babel.dates import get_day_names, get_month_names
+
+    full, short = (get_month_names(width, locale=language) for width in ("wide", "abbreviated"))
+    months = [fold(f"{full[n]}|{short[n].rstrip('.')}|{full[n][:3]}") for n in range(1, 13)]
+    weekdays = [fold(get_day_names(locale=language)[n]) for n in range(7)]
+    return months, [name[:-1] + _WEEKDAY_ENDINGS.get(name[-1], f"{name[-1]}[ау]?") for name in weekdays]
