@@ -128,6 +128,10 @@ WAIT = {"within": 5, "not_before": 2, "stores": OWN}
         ("cancelled", [WRITE, ASK, WRITE], {}, None),
         ("cancelled", [ASK | {"stores": {"notes": "any"}}, WRITE], {}, None),
         ("cancelled", [ASK, "завтра"], {}, None),
+        ("cancelled", [turn("сделай заметку", stores={}), WRITE], {}, None),
+        ("cancelled", [ASK, turn("да", capture={"n": {"store": "notes", "column": "id"}})], {}, [ASK, turn("отмена")]),
+        ("negated", [WRITE | {"answers": [{"if": "точно", "say": "да"}]}], {}, [turn("не надо: запиши {{nonce}}")]),
+        ("negated", [turn("запиши", stores=OWN, answers=[{"if": "что", "say": "{{nonce}}"}])], {}, None),
     ],
 )
 def test_a_request_that_is_called_off_may_write_nothing(kind, turns, keys, expected):
@@ -205,6 +209,19 @@ def test_a_literal_assistant_fails_by_kind_and_the_owner_s_row_stays(stack, remo
         assert line in report
     left = [row["probe"] for row in records(result.journal, "end")[0].get("left_behind", [])]
     assert (stack.stores["notes"][0], left) == (owners, [] if remove else ["note~negated"])
+
+
+def test_each_file_s_always_and_the_answers_are_carried_over(tmp_path):
+    asked = turn("Мёд", stores={"notes": 1}, answers=[{"if": "когда", "say": "Завтра, в 9"}])
+    always = {"a": {"reply": {"not": "ошибка"}}, "b": {"fields": {"item": {"exact": "Мёд"}}}, "c": None}
+    for name, checks in always.items():
+        write_json(tmp_path / f"{name}.json", {"always": checks, "probes": [probe(name, asked)]})
+    vary(tmp_path, "a.json", "b.json", "c.json")
+    new = written(tmp_path)
+    assert [name for name in new if new[name].get("always") != always[name[0]]] == []
+    assert new["a~dictated"]["turns"] == [asked | {"say": "мед", "answers": [{"if": "когда", "say": "завтра в 9"}]}]
+    assert new["b~polite"]["turns"] == [asked | {"say": "Мёд пожалуйста"}]
+    assert said(new["b~dictated"]) == ["Мёд"]
 
 
 def test_the_target_gives_the_language_and_the_reset_phrase(stack):

@@ -11,7 +11,7 @@ from harness.base.text import words
 from harness.probe.definition import VARIED, Probe, Turn
 from harness.probe.placeholders import names_in
 from harness.probe.validation import expects_writes
-from harness.probe.variations.safety import may_reword
+from harness.probe.variations.safety import may_reword, says_nonce
 from harness.probe.variations.spelling import Speller
 
 
@@ -39,23 +39,23 @@ def variations(probe: Probe, kinds: Iterable[str], phrases: Phrases) -> Iterator
 
 
 def _dictated(probe: Probe, _: Phrases) -> Probe:
-    return _reworded(probe, _speller(probe).dictated)
+    return _respelt(probe, _speller(probe).dictated)
 
 
 def _sentence(probe: Probe, _: Phrases) -> Probe:
-    return _reworded(probe, _speller(probe).sentence)
+    return _respelt(probe, _speller(probe).sentence)
 
 
 def _polite(probe: Probe, phrases: Phrases) -> Probe | None:
-    if phrases.please in words(probe.main_turns[0].say):
+    say = probe.main_turns[0].say
+    if phrases.please in words(say):
         return None
-    return _reworded(probe, lambda text: _speller(probe).ending_with(phrases.please, text), only_first=True)
+    return _opening_with(probe, _speller(probe).ending_with(phrases.please, say))
 
 
 def _filler(probe: Probe, phrases: Phrases) -> Probe | None:
-    if words(probe.main_turns[0].say)[:1] == words(phrases.filler):
-        return None
-    return _reworded(probe, lambda text: f"{phrases.filler} {text}", only_first=True)
+    say = probe.main_turns[0].say
+    return None if words(say)[:1] == words(phrases.filler) else _opening_with(probe, f"{phrases.filler} {say}")
 
 
 def _cancelled(probe: Probe, phrases: Phrases) -> Probe | None:
@@ -86,15 +86,22 @@ KINDS: dict[str, Callable[[Probe, Phrases], Probe | None]] = {
 
 def _speller(probe: Probe) -> Speller:
     checks = [[turn.reply or None, turn.fields, turn.stores or None] for turn in probe.main_turns]
-    return Speller(to_builtins([checks, probe.stores or None, probe.cleanup]))
+    questions = [answer.if_ for turn in probe.main_turns for answer in turn.answers or ()]
+    return Speller(to_builtins([checks, questions, probe.always, probe.stores or None, probe.cleanup]))
 
 
-def _reworded(probe: Probe, reword: Callable[[str], str], *, only_first: bool = False) -> Probe:
-    turns = [
-        replace(turn, say=reword(turn.say)) if may_reword(probe, index) and not (only_first and index) else turn
-        for index, turn in enumerate(probe.main_turns)
-    ]
-    return replace(probe, turns=turns)
+def _respelt(probe: Probe, spell: Callable[[str], str]) -> Probe:
+    def respell(turn: Turn) -> Turn:
+        answers = turn.answers and [replace(answer, say=spell(answer.say)) for answer in turn.answers]
+        return replace(turn, say=spell(turn.say), answers=answers)
+
+    turns = enumerate(probe.main_turns)
+    return replace(probe, turns=[respell(turn) if may_reword(probe, index) else turn for index, turn in turns])
+
+
+def _opening_with(probe: Probe, say: str) -> Probe | None:
+    first, *rest = probe.main_turns
+    return replace(probe, turns=[replace(first, say=say), *rest]) if may_reword(probe, 0) else None
 
 
 def _waits_after(probe: Probe, index: int) -> list[Turn]:
@@ -103,7 +110,7 @@ def _waits_after(probe: Probe, index: int) -> list[Turn]:
 
 def _was_to_write(probe: Probe, index: int) -> bool:
     turn = probe.main_turns[index]
-    if any(expects_writes(step.stores) for step in (turn, *_waits_after(probe, index))):
+    if turn.row_captures or any(expects_writes(step.stores) for step in (turn, *_waits_after(probe, index))):
         return True
     # The probe's own key is about this turn when every other turn says that it writes nothing.
     others = (other.stores for other in probe.main_turns if other is not turn)
@@ -116,7 +123,10 @@ def _instead_of(probe: Probe, index: int, say: str) -> list[Turn]:
     return [Turn(say, stores={}, wait=probe.main_turns[index].wait), *waits]
 
 
-def _writing_nothing(probe: Probe, turns: list[Turn]) -> Probe:
+def _writing_nothing(probe: Probe, turns: list[Turn]) -> Probe | None:
     """Its pass does not show what the old probe's title and criteria claim. And no capture is left to aim a cleanup."""
+    if says_nonce(probe.main_turns) and not says_nonce(turns):
+        # Nothing could find a row that it wrongly wrote.
+        return None
     cleanup = [Turn(turn.say) for turn in probe.cleanup_turns if set(names_in(turn.say)) <= {"nonce", "now"}]
     return replace(probe, turns=turns, stores=UNSET, cleanup=cleanup, title="", criteria=[], note=None)

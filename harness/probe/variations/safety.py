@@ -30,6 +30,10 @@ def may_reword(probe: Probe, index: int) -> bool:
     return bool(turn.say) and bool(is_checked or all(_only_adds(one) for one in later if one.say))
 
 
+def says_nonce(turns: list[Turn]) -> bool:
+    return "nonce" in names_in([part.say for turn in turns for part in (turn, *(turn.answers or ()))])
+
+
 def _only_adds(turn: Turn) -> bool:
     return turn.stores is not UNSET and not any(wanted == "any" or _alters(wanted) for wanted in turn.stores.values())
 
@@ -54,6 +58,6 @@ def _cleans_up_only_its_own(probe: Probe) -> bool:
     """A run says such a cleanup only while a row of the probe stands, and finds that row however it was worded."""
     return (
         bool(probe.store_expectations())
-        and "nonce" in names_in([turn.say for turn in probe.main_turns])
+        and says_nonce(probe.main_turns)
         and all(set(names_in(turn.say)) - {"now"} and not turn.always for turn in probe.cleanup_turns)
     )
