@@ -64,6 +64,12 @@ def test_the_run_ends_at_its_first_failure_and_names_the_probe_before(stack, cul
     assert (failed.get("name"), "flaky" in junit) == ("ping", False)
 
 
+def test_min_pass_does_not_excuse_it(stack):
+    breaks_after(stack, "c")
+    result = stack.run(PROBES, "--canary", "ping", "--repeat", "2", "--min-pass", "1")
+    assert (result.returncode, "3/4 ping fail" in result.stderr) == (1, True), result.stderr
+
+
 def test_a_rescore_without_the_culprit_still_names_it(stack):
     breaks_after(stack, "b")
     result = stack.run(PROBES, "--canary", "ping")

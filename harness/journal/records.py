@@ -173,6 +173,8 @@ class RunRecord(Line, tag="run"):
     settle: float = 0
     poll: float = 0
     repeat: int = 1
+    # How many of those attempts must pass. 0 means all.
+    min_pass: int = 0
     seed: int | None = None
     no_reset: bool = False
     # The probe that is sent first, and again after each of `canary_after`.

@@ -25,7 +25,6 @@ class TerminalReport:
         self._summary_only = summary_only
         # The probe of each attempt that is planned, in order.
         self._planned: list[str] = []
-        self._repeat = 1
         self._finished = 0
         self._last_unsent_reason = ""
 
@@ -33,7 +32,7 @@ class TerminalReport:
         if conversation := self.result.add(record):
             self._show(conversation)
         elif isinstance(record, RunRecord):
-            self._planned, self._repeat = [probe for probe, _ in record.schedule()], record.repeat
+            self._planned = [probe for probe, _ in record.schedule()]
             details = ", ".join([f"{record.evidence} evidence", *conditions(record)])
             self._console.line((f"{plural(len(record.planned), 'probe')} on {record.target}", "bold"), f" ({details})")
         elif isinstance(record, EndRecord):
@@ -51,11 +50,12 @@ class TerminalReport:
 
     def _show(self, conversation: Conversation) -> None:
         verdict = conversation.verdict
-        self._finished += not verdict.revised
+        times = self.result.header.times(verdict.id)
+        self._finished += not verdict.revised and verdict.attempt <= times
         if self._summary_only and not verdict.revised:
             return
         heading: list[Piece] = [(label(verdict), "yellow" if verdict.known else STATUS_STYLES[verdict.status])]
-        heading.append(f" {one_line(verdict.id)}" + f" #{verdict.attempt}" * (self.result.header.times(verdict.id) > 1))
+        heading.append(f" {one_line(verdict.id)}" + f" #{verdict.attempt}" * (max(times, verdict.attempt) > 1))
         unsent_reason = "" if conversation.steps or verdict.revised else verdict.reason
         if verdict.status == "pass":
             if not self._quiet:
@@ -73,10 +73,10 @@ class TerminalReport:
     def _summarise(self, end: EndRecord) -> None:
         console, result = self._console, self.result
         console.line()
-        for outcome in result.outcomes() if self._repeat > 1 or result.header.failed_before else ():
+        for outcome in result.outcomes():
             if outcome.only_on_rerun:
                 console.line(f"{outcome.id} ", (outcome.label, "red"), f": {outcome.reason}")
-            elif self._repeat > 1 and not (self._quiet and outcome.state == "pass"):
+            elif outcome.planned > 1 and not (self._quiet and outcome.passes == outcome.planned):
                 state = "" if outcome.state == "pass" else f" {outcome.label}"
                 console.line(f"{outcome.passes}/{outcome.planned} {outcome.id}", (state, "red"))
         for notice in notices(result):
