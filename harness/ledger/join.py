@@ -16,7 +16,18 @@ from harness.ledger.faults import Faults
 from harness.ledger.spec import Capability, Criterion, Spec, read_spec
 from harness.ledger.verdicts import VERDICTS, Verdict
 
-_SHOWN = ("reason", "evidence", "detail", "implementation", "probes", "target", "journal", "date", "build")
+_SHOWN = (
+    "reason",
+    "evidence",
+    "detail",
+    "implementation",
+    "probes",
+    "target",
+    "journal",
+    "date",
+    "build",
+    "model_judged",
+)
 
 
 def read_promises(spec_path: Path, domains_path: Path, faults: Faults) -> tuple[Spec, Domains]:

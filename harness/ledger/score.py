@@ -197,6 +197,7 @@ class _Scorer:
             date=_date(results[0]),
             build=known_parts(run.about) or "unknown",
             runs=runs,
+            model_judged=any(result.outcome.model_judged for result in results),
         )
 
     def _located(self, result: Latest) -> str:

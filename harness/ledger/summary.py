@@ -41,6 +41,8 @@ def ledger_summary(ledger: Ledger) -> list[str]:
     if unproven := ledger.unproven():
         lines.append("State says live, and not every criterion passes:")
         lines += [one_line(f"  {each.title} ({each.slug}): {counted(ledger.totals([each]))}") for each in unproven]
+    if judged := [name for name, verdict in ledger.verdicts.items() if verdict.model_judged]:
+        lines.append(one_line(f"Model-judged: {', '.join(judged)}"))
     if ledger.declared:
         lines.append(one_line(f"Declared by hand, not scored from a journal: {', '.join(ledger.declared)}"))
     return lines + ledger.spec.notes

@@ -50,6 +50,8 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     build: Any = None
     # The deciding probe comes first.
     runs: list[Citation] = []
+    # A check of one of those runs rests on a model's opinion.
+    model_judged: bool = False
     # How its probes did on a scripted stack.
     implementation: str = ""
     text_hash: str = ""

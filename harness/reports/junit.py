@@ -10,7 +10,7 @@ from harness.base.files import MARK_COMMENT
 from harness.base.text import as_text, one_line, printable
 from harness.reports.transcript import story
 from harness.results.notices import conditions, notices
-from harness.results.outcome import FAILING, NOT_MEASURED, Outcome
+from harness.results.outcome import FAILING, MODEL_JUDGED, NOT_MEASURED, Outcome
 from harness.results.run import RunResult
 
 _COUNTERS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
@@ -34,6 +34,8 @@ def junit_suite(result: RunResult) -> Suite:
         SubElement(properties, "property", name=one_line(key), value=one_line(as_text(value)))
     for outcome in result.outcomes():
         case = _case(suite, outcome.id, sum(outcome.latencies_ms) / 1000)
+        if outcome.model_judged:
+            SubElement(SubElement(case, "properties"), "property", name=MODEL_JUDGED, value="true")
         if outcome.state != "pass":
             message = f"{outcome.description}: {outcome.reason}"
             _mark(case, _tag(outcome), outcome.state, message, story(outcome))

@@ -8,7 +8,7 @@ from harness.journal.conversations import Conversation
 from harness.journal.records import EndRecord, Record, RunRecord, Step
 from harness.reports.transcript import STATUS_STYLES, label, transcript
 from harness.results.notices import conditions, describe_totals, notices
-from harness.results.outcome import percentile
+from harness.results.outcome import MODEL_JUDGED, percentile
 from harness.results.run import RunResult
 
 # A smaller saving is not worth a declaration that may turn out wrong.
@@ -55,6 +55,8 @@ class TerminalReport:
             return
         heading: list[Piece] = [(label(verdict), "yellow" if verdict.known else STATUS_STYLES[verdict.status])]
         heading.append(f" {one_line(verdict.id)}" + f" #{verdict.attempt}" * (self._repeat > 1))
+        if any(check.model_judged for check in conversation.checks):
+            heading.append((f" ({MODEL_JUDGED})", "dim"))
         unsent_reason = "" if conversation.steps or verdict.revised else verdict.reason
         if verdict.status == "pass":
             if not self._quiet:

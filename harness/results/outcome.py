@@ -19,6 +19,7 @@ STATES: tuple[State, ...] = get_args(State)
 FAILING: tuple[State, ...] = ("fail", "flaky")
 CHECKED: tuple[State, ...] = (*FAILING, "known", "pass")
 NOT_MEASURED: tuple[State, ...] = (*UNMEASURED, "unreached")
+MODEL_JUDGED = "model-judged"
 
 Load = Callable[[Sequence[int]], Conversation]
 
@@ -37,6 +38,7 @@ class AttemptResult:
     verdict: ProbeRecord
     failed: tuple[FailedCheck, ...]
     reads_stores: bool
+    model_judged: bool
     # Each answered turn's number and milliseconds.
     latencies: tuple[tuple[int, float], ...]
     # The checks that are marked `known`, and held.
@@ -54,6 +56,7 @@ class AttemptResult:
             replace(verdict, changes={}, checks=[], left_out=[]) if verdict.changes or verdict.checks else verdict,
             tuple(FailedCheck(n, check.name, bool(check.known)) for n, check in places if not check.ok),
             any(check.kind == "stores" for _, check in places),
+            any(check.model_judged for _, check in places),
             tuple((turn.n, turn.ms) for turn in turns if turn.ms is not None),
             tuple(f"turn {n}: {check.name}" for n, check in checks if check.known and check.ok and is_measured),
             tuple(conversation.offsets),
@@ -113,8 +116,13 @@ class Outcome:
         return f"{self.passes}/{self.planned} passed" if self.planned > 1 else ""
 
     @property
+    def model_judged(self) -> bool:
+        return any(attempt.model_judged for attempt in self.attempts)
+
+    @property
     def description(self) -> str:
-        return f"{self.label} ({self.score})" if self.score else self.label
+        notes = ", ".join(filter(None, [self.score, MODEL_JUDGED * self.model_judged]))
+        return f"{self.label} ({notes})" if notes else self.label
 
     @property
     def reason(self) -> str:
