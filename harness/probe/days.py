@@ -29,7 +29,7 @@ def _to_31(units: str, teens: str, round_ones: str, tens: str) -> list[str]:
 
 _ISO = r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:t[\d:.]+z?)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
-_RU_DAY = r"(?P<day>DAY)(?:-?(?:[оеь]?го|[оь]?е))?"
+_RU_DAY = r"(?P<day>DAY)(?:-?(?:(?:о|ь?е)?го|[оь]?е))?"
 _EN_DAY = r"(?P<day>DAY)(?:st|nd|rd|th)?"
 _USAGES: dict[Language, _Usage] = {
     "ru": _Usage(

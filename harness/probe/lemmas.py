@@ -23,10 +23,10 @@ def has_lemmas(text: str, phrase: str) -> bool:
 def _is_form(wanted: str, found: str) -> bool:
     if wanted == found:
         return True
-    if _RUSSIAN.fullmatch(wanted) and not _analyzer().word_is_known(wanted):
-        # The grammar of a name or a nonce can only be guessed, and one that ends in «ил» is guessed to be a verb.
-        if found.startswith(wanted) and _CASE_ENDING.fullmatch(found, len(wanted)):
-            return True
+    # The grammar of a name or a nonce can only be guessed, and one that ends in «ил» is guessed to be a verb.
+    has_ending = found.startswith(wanted) and _CASE_ENDING.fullmatch(found, len(wanted))
+    if has_ending and not _analyzer().word_is_known(wanted):
+        return True
     return not _lemmas(wanted).isdisjoint(_lemmas(found))
 
 
