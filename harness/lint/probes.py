@@ -12,7 +12,7 @@ from harness.base.errors import UsageError
 from harness.base.text import fold
 from harness.journal.records import Shape
 from harness.lint.findings import Fault, invalid, mixed_scripts
-from harness.probe.definition import Probe, Rows, StoreExpectation, parse_probes
+from harness.probe.definition import Answer, Probe, Rows, StoreExpectation, Turn, parse_probes
 from harness.probe.placeholders import names_in
 from harness.probe.validation import expects_write, vet_probe
 
@@ -41,7 +41,8 @@ def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Fault]:
         if probe.id in ids:
             yield invalid(path, f"{place}: another probe has this id. Rename one.")
         ids.add(probe.id)
-        first = scripts.setdefault(tuple(fold(turn.say) for turn in probe.main_turns), probe)
+        utterances: list[Turn | Answer] = [one for turn in probe.main_turns for one in (turn, *(turn.answers or ()))]
+        first = scripts.setdefault(tuple(fold(one.say) for one in utterances), probe)
         if first is not probe:
             yield Fault(str(path), "twin", f'{place}: says the same as probe "{first.id}". Merge their checks.')
         yield from mixed_scripts(path, place, " ".join(_texts(to_builtins([probe.turns, probe.cleanup, probe.always]))))

@@ -115,7 +115,8 @@ class RunResult:
             attempts.append(new)
 
     def _see_step(self, step: AnyStep) -> None:
-        self.writes_seen |= isinstance(step, TurnRecord) and bool(step.changes)
+        # A write may have landed while the judge was asked.
+        self.writes_seen |= isinstance(step, TurnRecord) and bool(step.changes) and not step.opinions
         self.slowest_write = max(self.slowest_write, step.lag)
         self.longer_settle = max(self.longer_settle, step.settle)
         if isinstance(step, RemoveRecord) and step.error:
