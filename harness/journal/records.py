@@ -15,6 +15,7 @@ T = TypeVar("T")
 Verbatim = Annotated[T, "verbatim"]
 
 Evidence = Literal["live", "simulated", "scripted"]
+Language = Literal["ru", "en"]
 Status = Literal["pass", "fail", "unchecked", "skipped", "blocked", "error", "contaminated"]
 Isolation = Literal["verified", "sent", "fresh", "none"]
 ResetKind = Literal["phrase", "call", "fresh"]
@@ -42,6 +43,9 @@ class Shape(Part):
     stores: dict[str, StoreTraits] = {}
     fields: list[str] = []
     checks: list[str] = []
+    # None in a journal that is older than the key.
+    language: Language | None = None
+    has_judge: bool = False
 
     @property
     def noisy(self) -> set[str]:
@@ -95,6 +99,8 @@ class Check(Part):
     message: str = ""
     # Why it is known to fail.
     known: str = ""
+    # It rests on the opinion of the target's [judge].
+    model_judged: bool = False
 
     @property
     def kind(self) -> str:
@@ -104,6 +110,16 @@ class Check(Part):
     def store(self) -> str | None:
         kind, _, place = self.name.partition(".")
         return place if kind == "stores" else None
+
+
+class Opinion(Part):
+    """What the target's [judge] answered about one claim, or why it did not."""
+
+    claim: str
+    holds: Verbatim[bool | None] = None
+    error: str = ""
+    # For a pair that it had to qualify on.
+    reply: str = ""
 
 
 class ProbeEntry(Part):
@@ -161,6 +177,9 @@ class RunRecord(Line, tag="run"):
     min_pass: int = 0
     seed: int | None = None
     no_reset: bool = False
+    # The probe that is sent first, and again after each of `canary_after`.
+    canary: Verbatim[str] = ""
+    canary_after: Verbatim[list[str]] = []
     defects: Verbatim[list[str]] = []
     # The journal's name, and the `id` of its run.
     rerun_of: Verbatim[dict[str, str]] = {}
@@ -174,6 +193,18 @@ class RunRecord(Line, tag="run"):
     @property
     def planned(self) -> list[str]:
         return [entry.id for entry in self.probes] if self.selected is None else self.selected
+
+    def schedule(self) -> Iterator[tuple[str, int]]:
+        """Each attempt that is planned, in order, with its number."""
+        checks = {probe: number for number, probe in enumerate(self.canary_after, 2)}
+        for probe in self.planned:
+            yield from ((probe, number) for number in range(1, 2 if probe == self.canary else self.repeat + 1))
+            if probe in checks:
+                yield self.canary, checks[probe]
+
+    def times(self, probe: str) -> int:
+        """How many attempts at it were planned."""
+        return len(self.canary_after) + 1 if probe == self.canary else self.repeat
 
 
 class BeginRecord(Line, tag="begin"):
@@ -215,6 +246,7 @@ class ResetRecord(Step, tag="reset"):
     reply: str | None
     stores: Verbatim[dict[str, int]]
     proven: bool | None = None
+    thinking: str = ""
     # With a call, or with nothing but a new conversation, `say` is empty.
     by: ResetKind = "phrase"
 
@@ -254,6 +286,13 @@ class TurnRecord(Step, tag="turn"):
     within: float = 0
     lacked_at: float = 0
     held_at: float = 0
+    # The reply's <think> blocks, or all of a reply that left one open.
+    thinking: str = ""
+    # It says one of its turn's `answers`; and its reply is a question that got one.
+    is_answer: bool = False
+    is_answered: bool = False
+    opinions: list[Opinion] = []
+    qualifying: list[Opinion] = []
 
 
 class ProbeRecord(Line, tag="probe"):

@@ -12,7 +12,7 @@ from harness.base.errors import UsageError
 from harness.base.text import fold
 from harness.journal.records import Shape
 from harness.lint.findings import Fault, invalid, mixed_scripts
-from harness.probe.definition import Probe, Rows, StoreExpectation, parse_probes
+from harness.probe.definition import Answer, Probe, Rows, StoreExpectation, Turn, parse_probes
 from harness.probe.placeholders import names_in
 from harness.probe.validation import expects_write, vet_probe
 
@@ -31,7 +31,7 @@ def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Fault]:
     scripts: dict[tuple[str, ...], Probe] = {}
     for number, entry in enumerate(entries or (), 1):
         try:
-            [probe] = parse_probes([entry], str(path))
+            [probe] = parse_probes(data | {"probes": [entry]}, str(path))
             vet_probe(probe, shape, str(path))
         except UsageError as fault:
             # Read alone, a probe with no id is called the first.
@@ -41,10 +41,11 @@ def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Fault]:
         if probe.id in ids:
             yield invalid(path, f"{place}: another probe has this id. Rename one.")
         ids.add(probe.id)
-        first = scripts.setdefault(tuple(fold(turn.say) for turn in probe.main_turns), probe)
+        utterances: list[Turn | Answer] = [one for turn in probe.main_turns for one in (turn, *(turn.answers or ()))]
+        first = scripts.setdefault(tuple(fold(one.say) for one in utterances), probe)
         if first is not probe:
             yield Fault(str(path), "twin", f'{place}: says the same as probe "{first.id}". Merge their checks.')
-        yield from mixed_scripts(path, place, " ".join(_texts(to_builtins([probe.turns, probe.cleanup]))))
+        yield from mixed_scripts(path, place, " ".join(_texts(to_builtins([probe.turns, probe.cleanup, probe.always]))))
         if probe.stores is not UNSET:
             yield from mixed_scripts(path, f"{place}, stores", " ".join(_texts(to_builtins(probe.stores))))
         if not _has_check(probe):

@@ -8,7 +8,7 @@ from harness.journal.conversations import Conversation
 from harness.journal.records import EndRecord, Record, RunRecord, Step
 from harness.reports.transcript import STATUS_STYLES, label, transcript
 from harness.results.notices import conditions, describe_totals, notices
-from harness.results.outcome import percentile
+from harness.results.outcome import MODEL_JUDGED, percentile
 from harness.results.run import RunResult
 
 # A smaller saving is not worth a declaration that may turn out wrong.
@@ -23,8 +23,8 @@ class TerminalReport:
         self._console = console
         self._quiet = quiet
         self._summary_only = summary_only
+        # The probe of each attempt that is planned, in order.
         self._planned: list[str] = []
-        self._repeat = 1
         self._finished = 0
         self._last_unsent_reason = ""
 
@@ -32,9 +32,9 @@ class TerminalReport:
         if conversation := self.result.add(record):
             self._show(conversation)
         elif isinstance(record, RunRecord):
-            self._planned, self._repeat = record.planned, record.repeat
+            self._planned = [probe for probe, _ in record.schedule()]
             details = ", ".join([f"{record.evidence} evidence", *conditions(record)])
-            self._console.line((f"{plural(len(self._planned), 'probe')} on {record.target}", "bold"), f" ({details})")
+            self._console.line((f"{plural(len(record.planned), 'probe')} on {record.target}", "bold"), f" ({details})")
         elif isinstance(record, EndRecord):
             self._summarise(record)
         elif isinstance(record, Step) and record.settle and not self._summary_only:
@@ -43,18 +43,21 @@ class TerminalReport:
 
     def tell(self, waiting: str) -> None:
         """Shows what the run is waiting for, beside its progress."""
-        if self._console.is_terminal and (total := len(self._planned) * self._repeat):
+        if self._console.is_terminal and (total := len(self._planned)):
             done = 20 * self._finished // total
-            current = one_line(self._planned[self._finished // self._repeat]) if self._finished < total else "the end"
+            current = one_line(self._planned[self._finished]) if self._finished < total else "the end"
             self._console.status(f"{'━' * done}{'┄' * (20 - done)} {self._finished}/{total} {current}: {waiting}")
 
     def _show(self, conversation: Conversation) -> None:
         verdict = conversation.verdict
-        self._finished += not verdict.revised and verdict.attempt <= self._repeat
+        times = self.result.header.times(verdict.id)
+        self._finished += not verdict.revised and verdict.attempt <= times
         if self._summary_only and not verdict.revised:
             return
         heading: list[Piece] = [(label(verdict), "yellow" if verdict.known else STATUS_STYLES[verdict.status])]
-        heading.append(f" {one_line(verdict.id)}" + f" #{verdict.attempt}" * (max(self._repeat, verdict.attempt) > 1))
+        heading.append(f" {one_line(verdict.id)}" + f" #{verdict.attempt}" * (max(times, verdict.attempt) > 1))
+        if any(check.model_judged for check in conversation.checks):
+            heading.append((f" ({MODEL_JUDGED})", "dim"))
         unsent_reason = "" if conversation.steps or verdict.revised else verdict.reason
         if verdict.status == "pass":
             if not self._quiet:

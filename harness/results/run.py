@@ -2,6 +2,7 @@
 
 from collections import Counter
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -80,11 +81,21 @@ class RunResult:
         """In the run's order. A probe that was not reached has no attempts. `strict` disregards `--min-pass`."""
         min_pass = 0 if strict else self.header.min_pass
         probes = dict.fromkeys(self.header.planned) | self.attempts
-        found = [Outcome.of(probe, self.attempts.get(probe, ()), self.header.repeat, min_pass) for probe in probes]
+        found = [self._outcome(probe, min_pass) for probe in probes]
         for outcome in found:
             if earlier := self.header.failed_before.get(outcome.id):
                 outcome.follow_failure(earlier)
         return found
+
+    def times(self, probe: str) -> int:
+        """How many attempts at it were due. None of the canary's is due after the one that ends the run."""
+        if probe == self.header.canary and self.canary_miss():
+            return len(self.attempts[probe])
+        return self.header.times(probe)
+
+    def canary_miss(self) -> AttemptResult | None:
+        """The canary's first attempt that did not pass."""
+        return next((one for one in self.attempts.get(self.header.canary, ()) if one.state != "pass"), None)
 
     def as_planned(self) -> "RunResult":
         """Without the attempts that only confirm a failure."""
@@ -120,6 +131,12 @@ class RunResult:
         is_measured = self.is_whole and states & set(CHECKED) and not states & set(NOT_MEASURED)
         return Exit.OK if is_measured else Exit.UNMEASURED
 
+    def _outcome(self, probe: str, min_pass: int) -> Outcome:
+        # A canary that passes before another probe and fails after it is no coin toss.
+        is_canary = probe == self.header.canary
+        outcome = Outcome.of(probe, self.attempts.get(probe, ()), self.times(probe), 0 if is_canary else min_pass)
+        return replace(outcome, state="fail") if is_canary and outcome.state == "flaky" else outcome
+
     def _keep(self, conversation: Conversation) -> None:
         new = AttemptResult.of(conversation, self._load)
         attempts = self.attempts.setdefault(new.verdict.id, [])
@@ -130,7 +147,8 @@ class RunResult:
             attempts.append(new)
 
     def _see_step(self, step: AnyStep) -> None:
-        self.writes_seen |= isinstance(step, TurnRecord) and bool(step.changes)
+        # A write may have landed while the judge was asked.
+        self.writes_seen |= isinstance(step, TurnRecord) and bool(step.changes) and not step.opinions
         self.slowest_write = max(self.slowest_write, step.lag)
         self.longer_settle = max(self.longer_settle, step.settle)
         if isinstance(step, RemoveRecord) and step.error:

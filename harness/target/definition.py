@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from harness.base.documents import Definition, Name, Seconds
-from harness.journal.records import Evidence, ResetKind, Shape, StoreTraits
+from harness.journal.records import Evidence, Language, ResetKind, Shape, StoreTraits
 from harness.links.call import Call as Call
 from harness.links.call import Expression, KeepingCall, Timeout
 from harness.links.definition import Link
@@ -33,6 +33,12 @@ class Parked(Call, kw_only=True):
     """Reads whether a question is still parked."""
 
     value: Annotated[Expression, Meta(description="JMESPath: true while a question is parked.")]
+
+
+class JudgeCall(Call, kw_only=True):
+    """Asks a model whether {{reply}}, given to {{say}}, says {{claim}}."""
+
+    value: Annotated[Expression, Meta(description="JMESPath: true if it does, and false if not.")]
 
 
 class Reset(Definition):
@@ -91,6 +97,7 @@ class TargetFile(Definition):
     poll: Annotated[Seconds, Meta(description="Seconds to wait for an expected write.")] = 10
     patience: Annotated[Seconds, Meta(description="Seconds to wait for a stack that is down or busy.")] = 10
     timezone: Annotated[str, Meta(description="For {{now}}, such as Europe/Moscow.")] = ""
+    language: Annotated[Language, Meta(description="What the assistant speaks.")] = "ru"
     reset: Annotated[Reset, Meta(description="How to cancel a question.")] = msgspec.field(
         default_factory=UnwrittenReset
     )
@@ -100,6 +107,7 @@ class TargetFile(Definition):
     checks: Annotated[dict[str, Precondition], Meta(description="What probes can require, by name.")] = {}
     about: Annotated[Fields | None, Meta(description="Reads the build, for the journal.")] = None
     route: Annotated[Fields | None, Meta(description="Asks where {{say}} would go, without acting.")] = None
+    judge: Annotated[JudgeCall | None, Meta(description="The model that decides each `means`.")] = None
     alerts: Annotated[dict[str, Call], Meta(description="Calls that announce a nightly run's changes.")] = {}
     heartbeat: Annotated[Call | None, Meta(description="A call that tells a monitor of a nightly run.")] = None
     schema: Annotated[str, Meta(description="For editors.")] = msgspec.field(default="", name="$schema")
@@ -129,7 +137,9 @@ class TargetFile(Definition):
             name: StoreTraits(bool(s.key or s.listen), s.noisy, s.acts, listens=bool(s.listen))
             for name, s in self.stores.items()
         }
-        return Shape(stores, list(self.chat.fields) if self.chat else [], list(self.checks))
+        return Shape(
+            stores, list(self.chat.fields) if self.chat else [], list(self.checks), self.language, bool(self.judge)
+        )
 
     def calls(self) -> Iterator[tuple[str, Call]]:
         """Each call by its table's name."""
@@ -141,6 +151,7 @@ class TargetFile(Definition):
             "reset.parked": self.reset.parked,
             "about": self.about,
             "route": self.route,
+            "judge": self.judge,
         }
         yield from ((name, call) for name, call in {**single, "heartbeat": self.heartbeat}.items() if call)
         for table in ("stores", "checks", "alerts"):
