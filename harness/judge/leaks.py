@@ -8,7 +8,8 @@ from msgspec import UNSET, UnsetType
 
 from harness.base.text import as_json, fold, words
 from harness.journal.records import ResetRecord, TurnRecord
-from harness.probe.matchers import Expectation, as_matcher, listed
+from harness.probe.lemmas import has_lemmas
+from harness.probe.matchers import Expectation, Matcher, as_matcher, listed
 
 _TAIL_CHARACTERS = 2000
 _REMEMBERED = 500
@@ -111,17 +112,19 @@ def _comparable(sentence: str) -> str:
 
 def _expects(wanted: Expectation | UnsetType, sentence: str) -> bool:
     """The check of the reply asks for some of this question's words."""
-    stems = (" ".join(words(_comparable(text))) for text in _asked_for(wanted))
-    return any(len(stem) > 2 and stem in " ".join(words(sentence)) for stem in stems)
-
-
-def _asked_for(wanted: Expectation | UnsetType) -> Iterator[str]:
     if wanted is UNSET:
-        return
+        return False
     matcher = as_matcher(wanted, "contains")
-    for texts in (matcher.equals, matcher.exact, matcher.contains, matcher.word, matcher.lemma):
+    stems = (" ".join(words(_comparable(text))) for text in _asked_for(matcher))
+    return (
+        any(len(stem) > 2 and stem in " ".join(words(sentence)) for stem in stems)
+        or any(has_lemmas(sentence, _comparable(phrase)) for phrase in listed(matcher.lemma or []))
+        or any(_expects(option, sentence) for option in matcher.any_ or ())
+    )
+
+
+def _asked_for(matcher: Matcher) -> Iterator[str]:
+    for texts in (matcher.equals, matcher.exact, matcher.contains, matcher.word):
         yield from listed(texts or [])
     # What stands between a regex's own signs.
     yield from _REGEX_SIGNS.split(matcher.regex or "")
-    for option in matcher.any_ or ():
-        yield from _asked_for(option)

@@ -11,6 +11,7 @@ from msgspec import UNSET, Meta, UnsetType
 from harness.base import limits
 from harness.base.errors import HarnessError
 from harness.base.text import DASHES, QUOTES, as_json, as_text, composed, fold, plain_signs, wording, words
+from harness.probe.lemmas import has_lemmas
 from harness.probe.placeholders import LANGUAGE, Variables, each_time, fill, fill_text, sole_name
 
 # What a bare value stands for: `contains` for a reply, `equals` elsewhere.
@@ -89,9 +90,8 @@ def _own_keys_hold(matcher: Matcher, value: Any, variables: Variables) -> bool:
     if matcher.regex is not UNSET and search(matcher.regex, _searchable(value), variables) is None:
         return False
     if matcher.lemma is not UNSET:
-        from harness.probe.lemmas import has_lemmas
-
-        if not all(has_lemmas(_searchable(value), fill_text(part, variables)) for part in listed(matcher.lemma)):
+        phrases = [fill_text(part, variables) for part in listed(matcher.lemma)]
+        if not all(has_lemmas(_searchable(value), phrase) for phrase in phrases):
             return False
     if matcher.day is not UNSET and not _names_day(_searchable(value), fill_text(matcher.day, variables), variables):
         return False
