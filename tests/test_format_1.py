@@ -43,7 +43,9 @@ def test_reports_and_comparisons(old):
 def test_rescore_gives_its_own_verdicts(old):
     assert probes(old, "rescore", old, "probes_old.json", "--out", "new.jsonl").returncode == 1
     new = old.parents[1] / "new.jsonl"
-    assert [line["reason"] for line in records(new, "probe")] == [line["reason"] for line in records(old, "probe")]
+    # A failed match now goes on to name the column.
+    reasons = [line["reason"].partition(": day is ")[0] for line in records(new, "probe")]
+    assert reasons == [line["reason"] for line in records(old, "probe")]
     assert statuses(new) == statuses(old)
 
 
