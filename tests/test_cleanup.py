@@ -95,6 +95,15 @@ def test_a_cleanup_that_is_slower_than_settle_is_neither_repeated_nor_blamed_on_
     assert (result.statuses, notes(home)) == (["pass", "pass"], ["хозяйская"])
 
 
+def test_after_a_failed_reading_a_delete_on_its_way_is_waited_for(home):
+    plain, broken = home.reply, [True]
+    home.reply = lambda text: (home.later(0.3, plain, text), "хорошо")[1] if "удали" in text else plain(text)
+    home.routes["/stores"] = lambda _: {} if len(home.turns) == 2 and broken and broken.pop() else home.stores
+    home.target(poll=2)
+    result = home.run([probe("a", SAVE, turn("удали {{nonce}}", stores={"notes": -1}), cleanup=["удали {{nonce}}"])])
+    assert (result.statuses, len(home.turns), notes(home)) == (["error"], 2, ["хозяйская"])
+
+
 def test_remove_spares_an_older_row_that_gained_the_nonce(home):
     home.reply = lambda text: (home.stores["notes"][0].update(text=text), "хорошо")[1]
     home.target(stores={"notes": REMOVE})

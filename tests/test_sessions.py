@@ -261,6 +261,24 @@ def test_a_store_is_paged_by_number_or_offset(stack, keys, said):
     assert said in result.stdout.replace(" ", "") + result.stderr
 
 
+@pytest.mark.parametrize(("lands", "change"), [("added", 1), ("removed", -1)])
+def test_a_write_between_two_pages_is_read_again(stack, lands, change):
+    rows = [{"id": n} for n in range(6)]
+
+    def page(request):
+        start = int(parse_qs(urlsplit(request.path).query)["offset"][0])
+        if stack.turns and start and len(rows) == 6:
+            rows.insert(0, {"id": 9}) if lands == "added" else rows.pop(0)
+        return {"data": rows[start : start + 3]}
+
+    stack.routes["/paged"] = page
+    table = '[stores.notes]\nlink = "web"\npath = "/paged"\nquery = { offset = "{{offset}}" }\n'
+    table += 'rows = "body.data"\nkey = "id"'
+    stack.target(table, stores={})
+    result = stack.run([probe("a", turn("раз", stores={"notes": {lands: 1, "match": {"id": 9 * (change > 0)}}}))])
+    assert result.statuses == ["pass"], result.stderr
+
+
 def test_a_websocket_that_refuses_by_closing_is_not_asked_again(tmp_path):
     tries = []
     with websocket_server(lambda connection: (tries.append(connection.recv()), connection.close(1008))) as host:

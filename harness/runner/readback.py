@@ -1,14 +1,15 @@
 """Reads the stores until a verdict can rest on them. A write may land after the reply, and only waiting shows none."""
 
 from collections.abc import Callable
-from time import monotonic
+from time import monotonic, sleep
 from typing import Literal
 
 from msgspec.structs import replace
 
+from harness.base.errors import CallError
 from harness.base.waiting import clock, keep_trying
 from harness.journal.changes import Reading, applied, counted
-from harness.journal.records import AnyStep, Changes
+from harness.journal.records import AnyStep, Changes, TurnRecord
 from harness.target.stack import Stack
 
 Tell = Callable[[str], None]
@@ -100,8 +101,12 @@ class Readback:
         self.is_current = False
         try:
             keep_trying(look)
-        except BaseException:
+        except BaseException as error:
             # The next reading will show these changes again.
             step.changes, step.read_at = {}, 0
+            if isinstance(error, CallError) and isinstance(step, TurnRecord):
+                # Its outcome is unknown, and the cleanup must not be decided while a delete is still on its way.
+                self._tell(f"waiting {max(self.settle, poll):g} s for late writes")
+                sleep(max(0, began + max(self.settle, poll) - monotonic()))
             raise
         self.last, self.is_current = reading, True

@@ -1,11 +1,12 @@
 """Tells an answer that reports a failure, and what kind of failure an error is."""
 
+from collections.abc import Container
 from typing import Any
 
 from harness.base.errors import CallError, Dropped, NotSent, TimedOut, Unsendable
 from harness.base.text import as_json, clip
 from harness.links.call import Call
-from harness.target.expressions import compiled, names_read
+from harness.target.expressions import compiled, names_read, walk
 from harness.target.response import Response
 from harness.target.secrets import Secrets
 
@@ -33,20 +34,19 @@ class LoginRefused(Unsendable):
 
 
 def require_ok(call: Call, response: Response) -> Response:
-    """A call fails on the usual ways to report a failure under a good status, in whatever its `ok` does not read."""
+    """A call fails on the usual ways to report a failure under a good status, unless its `ok` has the say."""
     view = response.view
     # Over HTTP every message belongs to the answer. A socket may carry the failures of others too.
-    earlier = view.get("messages", [])[:-1] if response.answer.status else []
-    if not call.ok:
-        unread = [*earlier, view]
+    if messages := view.get("messages") if response.answer.status else None:
+        named = {node["value"] for node in walk(compiled(call.ok)) if node["type"] == "field"} if call.ok else set()
+        signs, remedy = (failure_in(one, response.secrets, named) for one in messages), "an `ok` that names that key"
     else:
-        unread = earlier if earlier and "messages" not in names_read(compiled(call.ok)) else []
-    for message in unread:
-        if sign := failure_in(message, response.secrets):
-            remedy = "an `ok`" if message is view else "an `ok` that reads `messages`"
-            raise Rejected(f"{sign}. If that is no failure, give the call {remedy}", response)
+        signs, remedy = (failure_in(one, response.secrets) for one in [view] if not call.ok), "an `ok`"
+    if sign := next(filter(None, signs), ""):
+        raise Rejected(f"{sign}. If that is no failure, give the call {remedy}", response)
     if call.ok and not response.flag("ok", call.ok):
-        raise Rejected(f"ok: `{call.ok}` is false", response)
+        last = f". The last message is {clip(response.secrets.hide(as_json(view['body'])), 200)}" if messages else ""
+        raise Rejected(f"ok: `{call.ok}` is false{last}", response)
     if not call.ok and response.answer.redirect is not None and reads_only_the_body(call):
         raise Rejected(
             f"the stack answered with a redirect (HTTP {response.answer.status}), which is not followed", response
@@ -54,13 +54,13 @@ def require_ok(call: Call, response: Response) -> Response:
     return response
 
 
-def failure_in(message: dict[str, Any], secrets: Secrets) -> str:
+def failure_in(message: dict[str, Any], secrets: Secrets, excused: Container[str] = ()) -> str:
     body = message["body"]
     if isinstance(body, dict) and not body.keys().isdisjoint(_FAILURE_KEYS):
         for key, means_failure in _FAILURE_KEYS.items():
-            if key in body and body[key] is not None and bool(body[key]) == means_failure:
+            if key not in excused and body.get(key) is not None and bool(body[key]) == means_failure:
                 return f'the stack answered "{key}": {clip(secrets.hide(as_json(body[key])), 200)}'
-    if message.get("event") == "error":
+    if message.get("event") == "error" and "event" not in excused:
         return f'the stack sent the event "error": {clip(secrets.hide(as_json(body)), 200)}'
     return ""
 

@@ -17,6 +17,8 @@ from harness.target.listening import Subscription
 from harness.target.paging import limits_in, listed, why_cut_short
 from harness.target.response import Response
 
+_READS_OF_A_MOVING_STORE = 4
+
 
 class BadKey(CallError):
     """A store's `key` does not tell its rows apart."""
@@ -63,6 +65,20 @@ class StoreReader:
         """`responses` lets stores that make the same request share one."""
         if subscription := self._subscriptions.get(name):
             return subscription.read(variables)
+        # A write that lands between two pages moves the rows, so that one is read twice or not at all.
+        for _ in range(_READS_OF_A_MOVING_STORE - 1):
+            earlier = self._last.get(name, ([], None))[1]
+            try:
+                reading = self._read_pages(name, variables, responses)
+                if reading is earlier or name not in self._numbered or len(self._last.get(name, ([], None))[0]) < 2:
+                    return reading
+            except BadKey:
+                if not (name in self._numbered or self._stores[name].next):
+                    raise
+            responses = {}
+        return self._read_pages(name, variables, responses)
+
+    def _read_pages(self, name: str, variables: Variables, responses: dict[tuple[str, str], Response]) -> StoreReading:
         store, is_numbered = self._stores[name], name in self._numbered
         earlier, reading = self._last.get(name, ([], None))
         pages: list[_Page] = []
