@@ -6,6 +6,8 @@ pytest_plugins = ["harness.pytest_plugin"]
 
 # Those probes fit other targets than the sandbox. Name their file to run them.
 collect_ignore = ["probes/chat", "probes/home-assistant", "probes/ovos"]
+# The input of a test, which would be collected as probes and skipped.
+collect_ignore += ["tests/format_1"]
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:

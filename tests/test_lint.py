@@ -34,7 +34,7 @@ def test_the_shipped_files_are_clean_but_for_the_derived_draft(tmp_path, args):
     result = cli.command("probes", "lint", cli.ROOT / "probes", *args, cwd=tmp_path)
     [fault] = result.stdout.splitlines()
     assert 'probe "talk-help-draft": has no check' in fault
-    assert "2 fixtures" in result.stderr
+    assert "3 fixtures" in result.stderr
 
 
 def test_every_fault_of_a_fixture_is_named_by_id(tmp_path):

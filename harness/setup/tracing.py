@@ -21,7 +21,6 @@ from harness.target.response import Response
 from harness.target.stack import Stack
 from harness.target.stores import StoreReader
 
-_GREETING = "привет"
 _QUIET_SECONDS = 2
 
 
@@ -79,7 +78,8 @@ class TracedStack(Stack):
         # A reset reads every store of the shape, and one broken store must not pass for a broken reset.
         self.shape = Shape()
         # Where no run says the reset phrase, a model could take it for an order.
-        self.phrase = self.file.reset.say if self.file.reset_by == "phrase" else _GREETING
+        greeting = "привет" if self.file.language == "ru" else "hello"
+        self.phrase = self.file.reset.say if self.file.reset_by == "phrase" else greeting
 
     def variables(self) -> dict[str, Any]:
         """What a read may use."""
