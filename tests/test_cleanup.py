@@ -47,6 +47,26 @@ def test_with_nothing_to_undo_no_cleanup_and_no_reset_for_it_is_said(home, write
     assert ("tasks: row 2 added by a" in result.stderr) == bool(writes_to)
 
 
+def test_a_capture_from_a_row_that_never_came_leaves_nothing_to_undo(home):
+    home.writes_to = None
+    save = turn("запиши {{nonce}}", capture={"text": {"store": "notes", "column": "text"}}, reply="{{text}}")
+    result = home.run([probe("a", save, cleanup=["удали {{nonce}}"])])
+    assert (result.statuses, notes(home)) == (["fail"], ["хозяйская"])
+
+
+@pytest.mark.parametrize("writes_to", [None, "notes"])
+def test_a_test_in_python_that_fails_before_it_reads_the_stores_undoes_only_what_it_wrote(home, writes_to):
+    home.writes_to = writes_to
+    (home.folder / "test_own.py").write_text(
+        "def test_a(assistant):\n"
+        "    assistant.cleanup(f'удали {assistant.nonce}')\n"
+        "    assert assistant.say(f'запиши {assistant.nonce}').text == 'записала'\n"
+        "    assert assistant.changes()\n"
+    )
+    ran = command("pytest", "--probe-target", home.target(), cwd=home.folder)
+    assert (ran.returncode, notes(home), len(home.turns)) == (1, ["хозяйская"], 1 + bool(writes_to))
+
+
 def test_a_second_cleanup_turn_is_left_out_once_the_rows_are_gone(home):
     result = home.run([TIDY | {"cleanup": ["удали {{nonce}}"] * 2 + [turn("стоп {{nonce}}", always=True)]}])
     assert (result.statuses, notes(home)) == (["pass"], ["хозяйская"])

@@ -77,6 +77,8 @@ class AttemptJudge:
         self.changes: Changes = {}
         # Its result rests on the stores.
         self.reads_stores = False
+        # A test in Python that ended early may have been about to read them.
+        self.may_read_stores = False
         # Why no probe may follow it.
         self.halt = ""
         # A stack that has hit the wrong row may do so again. A device that a probe was allowed to switch is put back.

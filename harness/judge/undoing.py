@@ -47,7 +47,8 @@ def may_say(attempt: AttemptJudge, number: int) -> bool:
 
 def aimed_turns(attempt: AttemptJudge) -> list[int]:
     """The numbers of the cleanup turns that are said only while there is something to undo."""
-    if not (attempt.probe.store_expectations() or attempt.reads_stores or attempt.footprint.swept):
+    plans_to_read = attempt.probe.store_expectations() or any(turn.row_captures for turn in attempt.probe.main_turns)
+    if not (plans_to_read or attempt.reads_stores or attempt.may_read_stores or attempt.footprint.swept):
         return []
     turns = [(number, turn) for number, turn in enumerate(attempt.probe.cleanup_turns, 1) if not turn.always]
     # "Delete the last note" names no row, and is meant for the one that the probe was to write all the same.

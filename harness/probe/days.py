@@ -15,10 +15,14 @@ class _Usage(NamedTuple):
 
     # A pattern, and its distance from today.
     near: dict[str, int]
-    # Patterns whose groups are named after the parts of a date. MONTH, WEEKDAY and DAY stand for their names.
+    # Patterns whose groups are named after the parts of a date. MONTH, WEEKDAY, DAY and COUNT stand for their names.
     forms: tuple[str, ...]
     # The days of a month, from the first, in words.
     ordinals: list[str]
+    # Small numbers, from one, in words.
+    cardinals: list[str]
+    # What can move or deny a date, if no form has taken it. `@` stands for a phrase that one has.
+    shifts: str
 
 
 def _to_31(units: str, teens: str, round_ones: str, tens: str) -> list[str]:
@@ -35,14 +39,15 @@ _USAGES: dict[Language, _Usage] = {
     "ru": _Usage(
         {
             rf"{word}(?:шн\w+)?": days
-            for days, word in enumerate(("позавчера", "вчера", "сегодня", "завтра", "послезавтра"), -2)
+            for word, days in {"позавчера": -2, "вчера": -1, "сегодня": 0, "после-?завтра": 2, "завтра": 1}.items()
         },
         (
             _ISO,
-            rf"{_RU_DAY} (?P<month>MONTH)\.?{_YEAR}",
+            rf"{_RU_DAY} (?P<month>MONTH)\.?(?:,? (?P<year>\d{{4}})(?: года)?)?",
             r"(?P<day>\d\d?)[./](?P<month>0[1-9]|1[0-2])(?:[./](?P<year>\d{4}|\d\d))?",
             rf"{_RU_DAY} числ[оа]",
-            r"через (?:(?P<count>\d{1,3}) )?(?:день|дня|дней|(?P<weeks>недел[юиь]))",
+            r"(?P<day>\d\d?)-?о?го",
+            r"через (?:(?P<count>COUNT) )?(?:день|дня|дней|сутки|суток|(?P<weeks>недел[юиь]))",
             r"(?:(?P<next>следующ\w+ )|(?P<last>прошл\w+ ))?(?P<weekday>WEEKDAY)",
         ),
         _to_31(
@@ -51,6 +56,9 @@ _USAGES: dict[Language, _Usage] = {
             "двадцат тридцат",
             "двадцать тридцать",
         ),
+        ["одн[уи]|один", "дв[ае]|двое", "три|трое", "четыре", "пять", "шесть", "семь", "восемь", "девять", "десять"],
+        r"\b(?:недел\w+|(?:пол)?(?:месяц\w*|год(?:а|у)?)|(?:через|спустя|за) (?:\w+ ){0,2}(?:день|дня|дней|сут\w+))\b"
+        r"|\b(?:не|после|накануне|кроме|через) (?:(?:на|во?) )?@",
     ),
     "en": _Usage(
         {"day before yesterday": -2, "day after tomorrow": 2, "yesterday": -1, "today|tonight": 0, "tomorrow": 1},
@@ -59,8 +67,8 @@ _USAGES: dict[Language, _Usage] = {
             rf"(?P<month>MONTH)\.? (?:the )?{_EN_DAY}{_YEAR}",
             rf"{_EN_DAY} (?:of )?(?P<month>MONTH)\.?{_YEAR}",
             r"(?P<month>0?[1-9]|1[0-2])/(?P<day>\d\d?)(?:/(?P<year>\d{4}|\d\d))?",
-            r"on the (?P<day>\d\d?)(?:st|nd|rd|th)",
-            r"in (?:a|one|(?P<count>\d{1,3})) (?:days?|(?P<weeks>weeks?))",
+            r"the (?P<day>\d\d?)(?:st|nd|rd|th)",
+            r"in (?:a|(?P<count>COUNT)) (?:days?|(?P<weeks>weeks?))",
             r"(?:(?P<next>next )|(?P<last>last ))?(?P<weekday>WEEKDAY)",
         ),
         _to_31(
@@ -69,6 +77,8 @@ _USAGES: dict[Language, _Usage] = {
             "twentieth thirtieth",
             "twenty thirty",
         ),
+        ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"],
+        r"\b(?:weeks?|fortnight|months?|years?|days|after next)\b|\b(?:not|after|before|except) (?:on )?@",
     ),
 }
 # A weekday after «в», «до» or «к». «В среде» is not a day.
@@ -90,6 +100,10 @@ class _Mention(NamedTuple):
         return all(given in (None, part) for given, part in zip(self[:4], parts, strict=True))
 
 
+# It agrees with no date.
+_UNREADABLE = _Mention(day=0)
+
+
 def as_date(text: str, now: datetime) -> date:
     """Of an ISO date, or of an ISO time as the clock of `now` shows it. Raises ValueError."""
     moment = datetime.fromisoformat(text)
@@ -109,13 +123,13 @@ def names_day(text: str, day: date, today: date, language: Language) -> bool:
 
 def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
     usage, (months, weekdays) = _USAGES[language], _names(language)
-    text = wording(text)
+    text = wording(text).replace("@", "|")
 
     def take(pattern: str) -> list[re.Match[str]]:
         """Each phrase is read once, by the first pattern that fits it."""
         nonlocal text
         whole = re.compile(rf"(?<!\w)(?<!\d[.:/-])(?:{pattern})(?:(?<=\d{{4}})г)?(?!\w)(?![.:/]\d)")
-        found, text = list(whole.finditer(text)), whole.sub("|", text)
+        found, text = list(whole.finditer(text)), whole.sub("@", text)
         return found
 
     def after(days: int) -> _Mention:
@@ -124,11 +138,12 @@ def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
     for pattern, days in usage.near.items():
         yield from (after(days) for _ in take(pattern))
     names = {"MONTH": months, "WEEKDAY": weekdays, "DAY": [r"\d\d?", *usage.ordinals]}
+    names["COUNT"] = [r"\d{1,3}", *usage.cardinals]
     for form in usage.forms:
-        for found in take(re.sub("MONTH|WEEKDAY|DAY", lambda name: "|".join(names[name[0]]), form)):
+        for found in take(re.sub("|".join(names), lambda name: "|".join(names[name[0]]), form)):
             parts = found.groupdict()
             if "count" in parts:
-                yield after(int(parts["count"] or 1) * (7 if parts["weeks"] else 1))
+                yield after(_number(parts["count"] or "1", usage.cardinals) * (7 if parts["weeks"] else 1))
             elif "weekday" in parts:
                 reach = range(-7, 0) if parts["last"] else range(1, 14) if parts["next"] else range(8)
                 yield _Mention(weekday=_number(parts["weekday"], weekdays) - 1, reach=reach)
@@ -137,6 +152,8 @@ def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
                 yield _Mention(year, _number(parts["month"], months), _number(parts["day"], usage.ordinals))
             else:
                 yield _Mention(day=_number(parts["day"], usage.ordinals), reach=range(28))
+    if re.search(usage.shifts, text):
+        yield _UNREADABLE
 
 
 def _number(word: str, names: list[str]) -> int:
@@ -151,4 +168,8 @@ def _names(language: Language) -> tuple[list[str], list[str]]:
     full, short = (get_month_names(width, locale=language) for width in ("wide", "abbreviated"))
     months = [fold(f"{full[n]}|{short[n].rstrip('.')}|{full[n][:3]}") for n in range(1, 13)]
     weekdays = [fold(get_day_names(locale=language)[n]) for n in range(7)]
-    return months, [name[:-1] + _WEEKDAY_ENDINGS.get(name[-1], f"{name[-1]}[ау]?") for name in weekdays]
+    weekdays = [name[:-1] + _WEEKDAY_ENDINGS.get(name[-1], f"{name[-1]}[ау]?") for name in weekdays]
+    if language == "ru":
+        # In English the short names are words too: "sun", "sat".
+        weekdays = [f"{name}|{get_day_names('abbreviated', locale=language)[n]}" for n, name in enumerate(weekdays)]
+    return months, weekdays

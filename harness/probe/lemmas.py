@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.base.text import words
 
+_DENIALS = frozenset({"не", "not"})
 _RUSSIAN = re.compile("[а-я]+")
 _CASE_ENDING = re.compile("[ауеыи]|[ое][мв]|ам|ами|ах")
 # The last letter of "is", "was" and "his" is no plural.
@@ -14,9 +15,9 @@ _SHORTEST_PLURAL = 4
 
 
 def has_lemmas(text: str, phrase: str) -> bool:
-    """The phrase's words stand side by side, so that «задача добавлена» does not fit «задача не добавлена»."""
+    """The phrase's words stand side by side, with no «не» among them or just before them."""
     wanted, found = words(phrase), words(text)
-    starts = range(len(found) - len(wanted) + 1)
+    starts = (start for start in range(len(found) - len(wanted) + 1) if not start or found[start - 1] not in _DENIALS)
     return any(all(_is_form(word, found[start + n]) for n, word in enumerate(wanted)) for start in starts)
 
 

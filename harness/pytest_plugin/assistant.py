@@ -134,6 +134,9 @@ def converse(run: LiveRun, item: pytest.Item) -> Iterator[Assistant]:
                 yield Assistant(attempt, run)
             finally:
                 progress.assertions.stop()
+                attempt.judge.may_read_stores = bool(
+                    run.shape.stores and (progress.trouble or not progress.has_returned)
+                )
             told = progress.trouble is not None and attempt.judge.must_stop
     if not entered:
         stop_unless_measured(run.last)
