@@ -18,7 +18,7 @@ def main():
     with private_engine() as engine, engine.sandbox() as container, scratch() as folder:
         inside = f'container = "{container.name}"'
         (folder / "probes.toml").write_text(
-            f'evidence = "scripted"\n[links.web]\nurl = "http://127.0.0.1:{SANDBOX_PORT}"\n{inside}\n'
+            f'evidence = "scripted"\nsettle = 0\n[links.web]\nurl = "http://127.0.0.1:{SANDBOX_PORT}"\n{inside}\n'
             f'[links.ipc]\nsocket = "{SANDBOX_SOCKET}"\nframing = "lines"\n{inside}\n[chat]\nlink = "web"\n'
             f'path = "/api/chat"\njson = {{ text = "{{{{say}}}}" }}\nreply = "body.reply"\n{COUNTED}'
         )

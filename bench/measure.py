@@ -82,7 +82,7 @@ def echo_server(*args):
 
 def echo_target(port):
     return (
-        f'evidence = "live"\n[links.web]\nurl = "http://127.0.0.1:{port}"\n'
+        f'evidence = "live"\nsettle = 0\n[links.web]\nurl = "http://127.0.0.1:{port}"\n'
         '[chat]\nlink = "web"\npath = "/chat"\njson = { text = "{{say}}" }\nreply = "body.reply"\n'
     )
 

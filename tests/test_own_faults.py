@@ -31,7 +31,7 @@ probes()
 STEPS = [
     "harness.target.calls:Caller.send",
     "harness.target.response:Response.reply",
-    "harness.judge.attempt:check_answer",
+    "harness.judge.attempt:check_reply",
     "harness.target.stack:Stack.read",
     "harness.target.stack:diff",
     "harness.judge.judge:Judge.mark",
