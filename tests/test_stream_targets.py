@@ -13,8 +13,8 @@ FAULT = {"error": {"message": "out of memory"}}
 START, FINISHED = {"type": "TEXT_MESSAGE_START"}, {"type": "RUN_FINISHED"}
 
 
-def says(text):
-    return {"type": "TEXT_MESSAGE_CONTENT", "delta": text}
+def says(text, message="a", kind="CONTENT"):
+    return {"type": f"TEXT_MESSAGE_{kind}", "delta": text} | ({"messageId": message} if message else {})
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,11 @@ def says(text):
         ("openai", [TEXT, FAULT, STOP, "[DONE]"], "error", "out of memory"),
         ("openai", [TEXT, STOP, FAULT], "error", "out of memory"),
         ("ag-ui", [START, says("Гото"), says("во"), FINISHED], "pass", "Готово"),
-        ("ag-ui", [START, says("Сейчас проверю"), START, says("Ошибка"), FINISHED], "fail", "проверю\nОшибка"),
+        ("ag-ui", [START, says("Сейчас проверю"), START, says("Ошибка", "b"), FINISHED], "fail", "проверю\nОшибка"),
+        ("ag-ui", [says("Так", "a", "CHUNK"), says("Ошибка", "b", "CHUNK"), FINISHED], "fail", "Так\nОшибка"),
+        ("ag-ui", [says("Оши", "a", "CHUNK"), says("бка", None, "CHUNK"), FINISHED], "fail", "Ошибка"),
+        ("ag-ui", [START, FINISHED], "error", "found nothing"),
+        ("ag-ui", [says(5), FINISHED], "error", "join_parts"),
         ("ag-ui", [START, says("Готово"), {"type": "RUN_ERROR", "message": "no model"}, FINISHED], "error", "no model"),
     ],
 )

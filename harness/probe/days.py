@@ -46,7 +46,8 @@ _USAGES: dict[Language, _Usage] = {
             rf"{_RU_DAY} (?P<month>MONTH)\.?(?:,? (?P<year>\d{{4}})(?: года)?)?",
             r"(?P<day>\d\d?)[./](?P<month>0[1-9]|1[0-2])(?:[./](?P<year>\d{4}|\d\d))?",
             rf"{_RU_DAY} числ[оа]",
-            r"(?P<day>\d\d?)-?о?го",
+            r"(?P<day>\d\d?)-?о?(?:го|е)",
+            r"(?P<day>DAY)(?:о|ье)го(?! \w)",
             r"через (?:(?P<count>COUNT) )?(?:день|дня|дней|сутки|суток|(?P<weeks>недел[юиь]))",
             r"(?:(?P<next>следующ\w+ )|(?P<last>прошл\w+ ))?(?P<weekday>WEEKDAY)",
         ),
@@ -58,7 +59,7 @@ _USAGES: dict[Language, _Usage] = {
         ),
         ["одн[уи]|один", "дв[ае]|двое", "три|трое", "четыре", "пять", "шесть", "семь", "восемь", "девять", "десять"],
         r"\b(?:недел\w+|(?:пол)?(?:месяц\w*|год(?:а|у)?)|(?:через|спустя|за) (?:\w+ ){0,2}(?:день|дня|дней|сут\w+))\b"
-        r"|\b(?:не|после|накануне|кроме|через) (?:(?:на|во?) )?@",
+        r"|\b(?:не|после|накануне|кроме|вместо|через)[ -](?:(?:на|во?|эт\w+) )*@|\b(?:MONTH)\b",
     ),
     "en": _Usage(
         {"day before yesterday": -2, "day after tomorrow": 2, "yesterday": -1, "today|tonight": 0, "tomorrow": 1},
@@ -69,7 +70,7 @@ _USAGES: dict[Language, _Usage] = {
             r"(?P<month>0?[1-9]|1[0-2])/(?P<day>\d\d?)(?:/(?P<year>\d{4}|\d\d))?",
             r"the (?P<day>\d\d?)(?:st|nd|rd|th)",
             r"in (?:a|(?P<count>COUNT)) (?:days?|(?P<weeks>weeks?))",
-            r"(?:(?P<next>next )|(?P<last>last ))?(?P<weekday>WEEKDAY)",
+            r"(?:(?P<next>next |following )|(?P<last>last ))?(?P<weekday>WEEKDAY)",
         ),
         _to_31(
             "first second third fourth fifth sixth seventh eighth ninth",
@@ -78,11 +79,14 @@ _USAGES: dict[Language, _Usage] = {
             "twenty thirty",
         ),
         ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"],
-        r"\b(?:weeks?|fortnight|months?|years?|days|after next)\b|\b(?:not|after|before|except) (?:on )?@",
+        r"\b(?:weeks?|fortnight|months?|years?|days|after next|(?:of|in) (?:MONTH))\b"
+        r"|\b(?:not|after|before|except|instead of) (?:(?:on|this) )*@",
     ),
 }
 # A weekday after «в», «до» or «к». «В среде» is not a day.
 _WEEKDAY_ENDINGS = {"а": "[ауы]", "е": "[еяю]"}
+# These short names can contradict a date, and cannot give one.
+_ALSO_WORDS = ("sun", "sat", "wed")
 
 
 class _Mention(NamedTuple):
@@ -139,20 +143,26 @@ def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
         yield from (after(days) for _ in take(pattern))
     names = {"MONTH": months, "WEEKDAY": weekdays, "DAY": [r"\d\d?", *usage.ordinals]}
     names["COUNT"] = [r"\d{1,3}", *usage.cardinals]
+
+    def spelt_out(form: str) -> str:
+        return re.sub("|".join(names), lambda name: "|".join(names[name[0]]), form)
+
     for form in usage.forms:
-        for found in take(re.sub("|".join(names), lambda name: "|".join(names[name[0]]), form)):
+        for found in take(spelt_out(form)):
             parts = found.groupdict()
             if "count" in parts:
                 yield after(_number(parts["count"] or "1", usage.cardinals) * (7 if parts["weeks"] else 1))
             elif "weekday" in parts:
-                reach = range(-7, 0) if parts["last"] else range(1, 14) if parts["next"] else range(8)
+                reach = range(-7, 0) if parts["last"] else range(2, 14) if parts["next"] else range(8)
+                if parts["weekday"] in _ALSO_WORDS:
+                    reach = range(0)
                 yield _Mention(weekday=_number(parts["weekday"], weekdays) - 1, reach=reach)
             elif "month" in parts:
                 year = int(f"20{parts['year']}"[-4:]) if parts["year"] else None
                 yield _Mention(year, _number(parts["month"], months), _number(parts["day"], usage.ordinals))
             else:
                 yield _Mention(day=_number(parts["day"], usage.ordinals), reach=range(28))
-    if re.search(usage.shifts, text):
+    if re.search(spelt_out(usage.shifts), text):
         yield _UNREADABLE
 
 
@@ -166,10 +176,8 @@ def _names(language: Language) -> tuple[list[str], list[str]]:
     from babel.dates import get_day_names, get_month_names
 
     full, short = (get_month_names(width, locale=language) for width in ("wide", "abbreviated"))
-    months = [fold(f"{full[n]}|{short[n].rstrip('.')}|{full[n][:3]}") for n in range(1, 13)]
+    months = [fold(f"{full[n]}|{short[n].rstrip('.')}|{full[n][:3]}|{full[n][:-1]}[ье]") for n in range(1, 13)]
     weekdays = [fold(get_day_names(locale=language)[n]) for n in range(7)]
     weekdays = [name[:-1] + _WEEKDAY_ENDINGS.get(name[-1], f"{name[-1]}[ау]?") for name in weekdays]
-    if language == "ru":
-        # In English the short names are words too: "sun", "sat".
-        weekdays = [f"{name}|{get_day_names('abbreviated', locale=language)[n]}" for n, name in enumerate(weekdays)]
-    return months, weekdays
+    short_days = get_day_names("abbreviated", locale=language)
+    return months, [f"{name}|{fold(short_days[n])}" for n, name in enumerate(weekdays)]

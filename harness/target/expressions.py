@@ -1,4 +1,4 @@
-"""JMESPath over a response, with three functions for answers that are not plain JSON."""
+"""JMESPath over a response, with four functions for answers that are not plain JSON."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -69,6 +69,18 @@ class Functions(functions.Functions):
     @functions.signature({"types": ["string"]}, {"types": ["string"]})
     def _func_extract(self, text: str, pattern: str) -> str | None:
         return search(pattern.replace("{{", "{{{{"), text, {})
+
+    @functions.signature({"types": ["array-array"]})
+    def _func_join_parts(self, parts: list[list[Any]]) -> str | None:
+        """Of pairs of a message's id and a piece of its text. A piece with no id goes on with the message before."""
+        pieces: list[str] = []
+        current = None
+        for message, piece in parts:
+            if message not in (None, current):
+                pieces.append("\n" if pieces else "")
+                current = message
+            pieces.append(piece or "")
+        return "".join(pieces) or None
 
 
 class _Interpreter(visitor.TreeInterpreter):
