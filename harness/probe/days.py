@@ -35,6 +35,8 @@ _ISO = r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:t[\d:.]+z?)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
 _RU_DAY = r"(?P<day>DAY)(?:-?(?:(?:о|ь?е)?го|[оь]?е))?"
 _EN_DAY = r"(?P<day>DAY)(?:st|nd|rd|th)?"
+# Before a longer word, an ordinal may count something else: «из 3-го класса». It can then only contradict a date.
+_NOUN = r"(?:(?= (?P<noun>\w{3})))?"
 _USAGES: dict[Language, _Usage] = {
     "ru": _Usage(
         {
@@ -46,7 +48,7 @@ _USAGES: dict[Language, _Usage] = {
             rf"{_RU_DAY} (?P<month>MONTH)\.?(?:,? (?P<year>\d{{4}})(?: года)?)?",
             r"(?P<day>\d\d?)[./](?P<month>0[1-9]|1[0-2])(?:[./](?P<year>\d{4}|\d\d))?",
             rf"{_RU_DAY} числ[оа]",
-            r"(?P<day>\d\d?)-?о?(?:го|е)",
+            rf"(?P<day>\d\d?)-?о?(?:го|е){_NOUN}",
             r"(?P<day>DAY)(?:о|ье)го(?! \w)",
             r"через (?:(?P<count>COUNT) )?(?:день|дня|дней|сутки|суток|(?P<weeks>недел[юиь]))",
             r"(?:(?P<next>следующ\w+ )|(?P<last>прошл\w+ ))?(?P<weekday>WEEKDAY)",
@@ -68,7 +70,7 @@ _USAGES: dict[Language, _Usage] = {
             rf"(?P<month>MONTH)\.? (?:the )?{_EN_DAY}{_YEAR}",
             rf"{_EN_DAY} (?:of )?(?P<month>MONTH)\.?{_YEAR}",
             r"(?P<month>0?[1-9]|1[0-2])/(?P<day>\d\d?)(?:/(?P<year>\d{4}|\d\d))?",
-            r"the (?P<day>\d\d?)(?:st|nd|rd|th)",
+            rf"the (?P<day>\d\d?)(?:st|nd|rd|th){_NOUN}",
             r"in (?:a|(?P<count>COUNT)) (?:days?|(?P<weeks>weeks?))",
             r"(?:(?P<next>next |following )|(?P<last>last ))?(?P<weekday>WEEKDAY)",
         ),
@@ -161,7 +163,7 @@ def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
                 year = int(f"20{parts['year']}"[-4:]) if parts["year"] else None
                 yield _Mention(year, _number(parts["month"], months), _number(parts["day"], usage.ordinals))
             else:
-                yield _Mention(day=_number(parts["day"], usage.ordinals), reach=range(28))
+                yield _Mention(day=_number(parts["day"], usage.ordinals), reach=range(0 if parts.get("noun") else 28))
     if re.search(spelt_out(usage.shifts), text):
         yield _UNREADABLE
 
