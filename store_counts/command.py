@@ -1,4 +1,15 @@
-"""Count the rows in each store of a target, through its own links. No utterance is sent."""
+"""Count the rows in each store of a target. Nothing is said to the assistant.
+
+examples:
+  store-counts
+  store-counts --json > before.json
+  store-counts --diff before.json
+
+exit codes:
+  0  every store was read
+  2  bad usage or a bad file
+  3  a store could not be read whole; no count is printed
+"""
 
 import argparse
 import sys
@@ -20,7 +31,13 @@ from harness.target.stack import Stack
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
     parser.add_argument("--json", action="store_true", help='print {"store": rows, ...}; with --diff, the differences')
-    parser.add_argument("--diff", type=Path, metavar="BEFORE.json", help="show the change from a saved --json reading")
+    parser.add_argument(
+        "--diff",
+        type=Path,
+        metavar="BEFORE.json",
+        help="show the change since this reading, saved with --json; it is unknown for a store that only one "
+        "of the two has",
+    )
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,8 +1,13 @@
-"""Talk to a stack, a line at a time, and see each reply with its store changes. Ctrl-D ends it.
+"""Talk to the assistant, and see each reply with what changed in the stores.
 
-What you type is sent as typed and really happens: it can switch a device or delete a row.
-The conversation is reset before and after. Rows that hold the --nonce word are then taken away by a store's `remove`.
-Standard input may be a pipe.
+What you type really happens: it can switch a device or delete a row.
+Type a line at a time, or pipe the lines in. Ctrl-D ends the chat.
+The conversation is reset before and after. At the end, each store's `remove`
+call deletes the rows that hold the nonce.
+
+examples:
+  probes chat
+  echo 'запиши: краска @' | probes chat --nonce @ --save probes_note.json
 """
 
 import argparse
@@ -27,19 +32,19 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_target(parser)
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the conversation to a new file, as a probe")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write the conversation to this new file, as a probe")
     parser.add_argument(
         "--nonce",
         default="",
         metavar="MARK",
-        help="send a fresh word wherever you type MARK, such as @; the saved probe finds its own rows by it",
+        help="send the nonce, a made-up word that marks this chat's rows, wherever you type MARK, such as @",
     )
     parser.add_argument(
         "--wait",
         type=options.seconds,
         default=0,
         metavar="SECONDS",
-        help="after each reply, wait this much longer than the target's settle",
+        help="after each reply, wait this long for late writes, on top of the target's `settle` (default: 0)",
     )
     options.add_wait_lock(parser)
     add_defects(parser)

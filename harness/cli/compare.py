@@ -1,4 +1,14 @@
-"""Show what moved between two journals, probe by probe. The exit code is 1 if anything got worse."""
+"""Show what changed between two runs, probe by probe, or between two evals.
+
+example:
+  probes compare out/before.jsonl out/after.jsonl
+
+exit codes:
+  0  nothing got worse
+  1  something got worse
+  2  bad usage or a bad file
+  3  for evals: NEW was not fully measured, or no case could be compared
+"""
 
 import argparse
 from itertools import groupby
@@ -19,10 +29,10 @@ _NAMES_SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", type=Path, metavar="OLD")
-    parser.add_argument("new", type=Path, metavar="NEW")
+    parser.add_argument("old", type=Path, metavar="OLD", help="the earlier journal")
+    parser.add_argument("new", type=Path, metavar="NEW", help="the later journal")
     parser.add_argument("--json", action="store_true", help="print the changes as one JSON object")
-    parser.add_argument("--replies", action="store_true", help="show each reply that was only reworded, too")
+    parser.add_argument("--replies", action="store_true", help="also show the replies that were only reworded")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,6 +1,10 @@
-"""Write a probe file from the `probe` blocks of a spec, and list the criteria that no probe covers.
+"""Write a probe file from the `probe` blocks of a spec. Nothing is sent.
 
-A criterion that only quotes an utterance gets a draft, which checks nothing and needs --allow-acts.
+It lists the criteria that no probe covers. A criterion that only quotes an
+utterance gets a draft: a probe with no checks, which needs --allow-acts.
+
+example:
+  probes derive --spec spec.md --probes probes_field.json
 """
 
 import argparse
@@ -12,7 +16,13 @@ from harness.ledger.options import add_probe_files, add_spec, probe_files, say, 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
-    parser.add_argument("-o", "--out", type=Path, metavar="FILE", help="default: probes_dod.json beside the spec")
+    parser.add_argument(
+        "-o",
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="the probe file to write (default: probes_dod.json beside the spec)",
+    )
     add_probe_files(parser, "your other probe files; a criterion that they cover gets no draft")
 
 

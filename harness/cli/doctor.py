@@ -1,8 +1,16 @@
-"""Try each link, store and check of a target, and explain what is wrong.
+"""Try each link, store and check of a target, and say what to correct.
 
-It logs in, opens a session, reads and resets. It says only the reset phrase, or a greeting where runs say no such
-phrase. It removes no row, and sends no alert or heartbeat.
-Exit codes: 0 every call works, with or without warnings; 2 a bad target file; 3 a call failed.
+It logs in, reads the stores and resets the conversation. It says only the
+reset phrase, or a greeting if the target uses no such phrase. It deletes no
+row, and sends no alert or heartbeat.
+
+example:
+  probes doctor --target probes.toml
+
+exit codes:
+  0  every call works, with or without warnings
+  2  bad usage or a bad target file
+  3  a call failed
 """
 
 import argparse
@@ -30,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=options.seconds,
         default=1,
         metavar="SECONDS",
-        help="the time between two readings, which show a store that moves by itself; default 1",
+        help="read the stores twice, this far apart, to find one that changes by itself (default: 1)",
     )
     options.add_wait_lock(parser)
 

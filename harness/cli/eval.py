@@ -1,9 +1,17 @@
-"""Score the deployed router on a fixture, through the target's [route] call. The chat call is never used.
+"""Score the assistant's router on a fixture: a file of labelled cases.
 
-Give --target or --decisions several times for one table with a row for each.
+Each case goes to the target's [route] call, never to its chat. Repeat
+--target, --decisions or --journal to compare several routers in one table.
 
-Exit codes: 0 every bar was met; 1 a score is under its bar (by default, any case that fails);
-2 bad usage or a bad file, nothing sent; 3 a case could not be measured, or nothing was checked.
+examples:
+  probes eval routing.json --target sandbox --min 75%
+  probes eval --journal out/eval.jsonl --html eval.html
+
+exit codes:
+  0  every score met its bar
+  1  a score is under its bar; without --min, one failed case is enough
+  2  bad usage or a bad file; nothing was sent
+  3  a case could not be measured, or nothing was checked
 """
 
 import argparse
@@ -27,14 +35,19 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("fixture", nargs="?", metavar="FIXTURE", help="as given, or under ./probes/")
+    parser.add_argument(
+        "fixture",
+        nargs="?",
+        metavar="FIXTURE",
+        help="a .json, .jsonl, .csv or .tsv file of cases, looked for as given, then in ./probes/",
+    )
     parser.add_argument(
         "-t",
         "--target",
         action="append",
         default=[],
         metavar="NAME_OR_PATH",
-        help="default: $PROBES_TARGET, else ./probes.toml, else the sandbox",
+        help="a target with a [route] call (default: $PROBES_TARGET, else ./probes.toml, else the sandbox)",
     )
     for option, text in (
         ("--decisions", "score decisions that were recorded elsewhere, one JSON object a line"),
@@ -47,11 +60,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_bar,
         metavar="[FIELD=]SHARE",
-        help="a bar for full accuracy (default 100%%) or for one field, such as 75%% or source=0.5",
+        help="the bar: the share of cases that must pass, such as 75%%, 0.75 or 69/91 (default: 100%%). "
+        "With FIELD, as in source=0.5, it adds a bar for that field; can be repeated",
     )
-    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="print the figures as one JSON object, where a pair is [hits, labelled]; with several routers, "
+        '{"arms": [...]}',
+    )
     parser.add_argument("--markdown", type=Path, metavar="FILE", help="also write the tables as Markdown")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with confusion matrices")
+    parser.add_argument(
+        "--html",
+        type=Path,
+        metavar="FILE",
+        help="also write a page, with a confusion matrix for each field of up to 40 labels",
+    )
     options.add_out(parser)
     add_defects(parser)
 

@@ -1,7 +1,12 @@
-"""Write ./probes.toml and a first probe file in ./probes/. Nothing is overwritten, and nothing is sent.
+"""Write a target, ./probes.toml, and a first probe file in ./probes/.
 
-Give --url for an assistant with an HTTP chat, or --from to copy a shipped target with its probes.
-With neither, a terminal is asked a few questions.
+Give --url for an assistant with an HTTP chat, or --from to copy a shipped
+target with its probes. With neither, it asks you a few questions.
+Nothing is overwritten, and nothing is sent.
+
+examples:
+  probes init --url http://127.0.0.1:8080/api/chat --reply body.answer
+  probes init --from home-assistant
 """
 
 import argparse
@@ -13,25 +18,32 @@ from typing import Any
 from harness.base.console import Console
 from harness.base.errors import Exit, UsageError
 
-# Each answer's placeholder and meaning. The first five are asked for on a terminal.
+# Each answer's placeholder, meaning and default. The first five are asked for on a terminal.
 _ANSWERS = {
-    "url": ("URL", "the chat's whole address, such as http://127.0.0.1:8080/api/chat"),
-    "text_key": ("KEY", "the request's key for the utterance; in JSON, a.b nests"),
-    "reply": ("EXPRESSION", "where the response holds the reply; `probes doctor` suggests it if this is wrong"),
-    "token_env": ("NAME", "the environment variable that holds a bearer token, if one is needed"),
-    "reset": ("PHRASE", "what cancels a question that the assistant has asked"),
-    "say": ("TEXT", "the first probe's utterance"),
-    "expect": ("TEXT", "what its reply must contain; by default any text will do"),
-    "container": ("NAME", "connect from inside this container"),
+    "url": ("URL", "the chat's whole address, such as http://127.0.0.1:8080/api/chat", ""),
+    "text_key": ("KEY", "the request's key for what is said; in JSON, a.b means b inside a", "text"),
+    "reply": (
+        "EXPRESSION",
+        "where the response holds the reply; `probes doctor` suggests it if this is wrong",
+        "body.reply",
+    ),
+    "token_env": ("NAME", "the environment variable that holds a bearer token, if one is needed", ""),
+    "reset": ("PHRASE", "the reset phrase, which cancels a question that the assistant has asked", "отмена"),
+    "say": ("TEXT", "what the first probe says", "привет"),
+    "expect": ("TEXT", "what the first probe's reply must contain (default: any text)", ""),
+    "container": ("NAME", "connect from inside this Docker container", ""),
 }
 _ASKED = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     names = "ag-ui, home-assistant, homesrv, llama-server, openai, ovos or sandbox"
-    parser.add_argument("--from", dest="shipped", metavar="NAME", help=names)
-    for name, (placeholder, meaning) in _ANSWERS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", metavar=placeholder, help=meaning)
+    parser.add_argument(
+        "--from", dest="shipped", metavar="NAME", help=f"copy this shipped target and its probes: {names}"
+    )
+    for name, (placeholder, meaning, default) in _ANSWERS.items():
+        text = f"{meaning} (default: {default})" if default else meaning
+        parser.add_argument(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
     parser.add_argument("--form", action="store_true", default=None, help="send a form in place of JSON")
 
 
@@ -47,7 +59,8 @@ def main(args: argparse.Namespace) -> int:
             raise UsageError("--from copies a target as it is, and takes no other option. Edit the copy.")
         starter = from_shipped(args.shipped)
     else:
-        starter = from_answers(StarterOptions(**(given if "url" in given else _ask(given, vars(StarterOptions())))))
+        defaults: dict[str, Any] = {name: default for name, (_, _, default) in _ANSWERS.items()}
+        starter = from_answers(StarterOptions(**defaults | (given if "url" in given else _ask(given))))
     _refuse_taken(*starter.files, *(path.parent for path in starter.files if not path.parent.is_dir()))
     create_files(starter.files)
     console = Console()
@@ -63,14 +76,14 @@ def _refuse_taken(*paths: Path) -> None:
         raise UsageError(f"{taken}: already exists, and is never overwritten. Run `probes init` in an empty folder.")
 
 
-def _ask(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+def _ask(given: dict[str, Any]) -> dict[str, Any]:
     if not sys.stdin.isatty():
         raise UsageError("Give --url with the chat's address, or --from NAME. Questions are asked only on a terminal.")
     import readline  # noqa: F401 (it gives input() line editing)
 
     answers = dict(given)
     for name in (name for name in list(_ANSWERS)[:_ASKED] if name not in given):
-        meaning, default = _ANSWERS[name][1], defaults[name]
+        _, meaning, default = _ANSWERS[name]
         try:
             typed = input(f"{meaning[0].upper()}{meaning[1:]}{default and f' [{default}]'}: ")
         except EOFError:

@@ -15,25 +15,35 @@ from harness.base.errors import Exit, HarnessError, Interrupted
 from harness.sandbox.descriptors import open_closed_streams
 
 COMMANDS = {
-    "run": "drive probe files against a stack (the same as run-probes)",
-    "rescore": "check a recorded run against edited expectations, sending nothing",
-    "cleanup": "take away the rows that a run has left, as after a kill",
-    "doctor": "try each call of a target and explain what is wrong",
+    "run": "run probes against an assistant (the same as run-probes)",
+    "rescore": "check a recorded run again with edited checks, sending nothing",
+    "cleanup": "delete the rows that a run left behind",
+    "doctor": "try each call of a target, and say what to correct",
     "init": "write a starter target and probe file",
-    "chat": "talk to a stack and see each reply with its store changes",
+    "chat": "talk to the assistant, and see what changes in the stores",
     "lint": "find faults in probe files, fixtures and training files",
-    "vary": "write a probe file that says each probe in other ways",
+    "vary": "write variations: your probes, said in other ways",
     "schema": "print the JSON Schema of a probe file, a target or a fixture",
-    "compare": "show what moved between two journals",
+    "compare": "show what changed between two runs",
     "report": "turn journals into HTML, JUnit XML or Markdown",
-    "nightly": "make one unattended run, compare it, report it and alert",
-    "schedule": "print or install the systemd timer, or the cron line, for nightly runs",
+    "nightly": "make one unattended run, and send an alert if there is news",
+    "schedule": "set `probes nightly` to run every night, by systemd or cron",
     "derive": "write a probe file from the probes in a spec",
     "score": "turn journals into a verdict for each criterion of a spec",
-    "ledger": "check a spec with its verdicts and write the capability ledger",
-    "eval": "score the deployed router on a fixture",
+    "ledger": "write the ledger: a spec's capabilities with their verdicts",
+    "eval": "score the assistant's router on a fixture of labelled cases",
     "sandbox": "run the built-in assistant by itself",
 }
+_ABOUT = """End-to-end probes for a deployed assistant: talk to it, then read its stores.
+
+commands:
+{listing}
+
+examples:
+  probes run probes_field.json   try the shipped probes on the sandbox
+  probes init                    connect your own assistant
+  probes run --help              see a command's options
+"""
 
 
 def probes() -> NoReturn:
@@ -42,7 +52,7 @@ def probes() -> NoReturn:
     if name in COMMANDS:
         launch(f"probes {name}", f"harness.cli.{name}", rest)
     listing = "\n".join(f"  {name:10}{job}" for name, job in COMMANDS.items())
-    parser = _parser("probes", f"End-to-end probes for a deployed assistant.\n\ncommands:\n{listing}")
+    parser = _parser("probes", _ABOUT.format(listing=listing))
     parser.usage = "probes COMMAND [--help] ..."
     if name and not name.startswith("-"):
         from harness.base.text import unknown
@@ -98,11 +108,22 @@ def launch(program: str, module: str, arguments: Sequence[str]) -> NoReturn:
     os._exit(code)
 
 
-def _parser(program: str, description: str | None) -> argparse.ArgumentParser:
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def _split_lines(self, text: str, width: int) -> list[str]:
+        """A name such as late-write stays on one line, so that it can be copied."""
+        from textwrap import wrap
+
+        return wrap(text, width, break_on_hyphens=False)
+
+
+def _parser(program: str, about: str | None) -> argparse.ArgumentParser:
+    """The examples in `about`, and all that follows them, are shown below the options."""
+    description, heading, rest = (about or "").partition("\nexample")
     parser = argparse.ArgumentParser(
         program,
         description=description,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog=(heading + rest).strip(),
+        formatter_class=_Formatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"probe-harness {__version__}")

@@ -1,6 +1,16 @@
-"""Turn journals into one HTML page, JUnit XML or Markdown. With no format given, Markdown goes to stdout.
+"""Turn journals into one HTML page, JUnit XML or Markdown.
 
-The exit code is 0 when the reports were written, whatever they say."""
+With no format given, Markdown goes to stdout. An existing file is replaced
+only if it is empty or probe-harness wrote it.
+
+examples:
+  probes report out/first.jsonl
+  probes report out/ --html report.html --junit junit.xml
+
+exit codes:
+  0  the reports were written, whatever they say
+  2  bad usage or a bad file
+"""
 
 import argparse
 import sys
@@ -12,14 +22,16 @@ from harness.base.errors import Exit, UsageError
 from harness.base.files import refuse_foreign, replace_file
 from harness.journal.reading import Journal, journals_in
 
-_FORMATS = {"html": "one self-contained page", "junit": "JUnit XML", "markdown": "Markdown"}
+_FORMATS = {"html": "one self-contained HTML page", "junit": "JUnit XML", "markdown": "Markdown"}
 _STDOUT = Path("-")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("journals", nargs="+", type=Path, metavar="JOURNAL", help="journals, or folders of *.jsonl")
+    parser.add_argument("journals", nargs="+", type=Path, metavar="JOURNAL", help="a journal, or a folder of journals")
     for name, job in _FORMATS.items():
-        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write {job}; - is stdout")
+        parser.add_argument(
+            f"--{name}", type=Path, metavar="FILE", help=f"write {job} to FILE, or to stdout if FILE is -"
+        )
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,4 +1,14 @@
-"""Check a recorded run against edited expectations. Nothing is sent, and a new journal is written."""
+"""Check a recorded run again, after you have edited its probes' checks.
+
+Nothing is sent. The results go into a new journal. A probe that the old
+journal cannot answer, as when its turns were reworded, ends as an error.
+
+example:
+  probes rescore out/first.jsonl probes_field.json --out out/rescored.jsonl
+
+exit codes:
+  the same as for run-probes
+"""
 
 import argparse
 import os
@@ -23,10 +33,10 @@ from harness.runner.plan import entries
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("journal", type=Path, metavar="JOURNAL")
-    parser.add_argument("files", nargs="+", metavar="FILE", help="the probe files, as edited")
+    parser.add_argument("journal", type=Path, metavar="JOURNAL", help="the journal of the recorded run")
+    options.add_probe_files(parser, "an edited probe file")
     options.add_out(parser)
-    parser.add_argument("-q", "--quiet", action="store_true", help="leave out the probes that pass")
+    options.add_quiet(parser)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,7 +1,20 @@
-"""Drive probe files against a stack: reset, send, read the stores back, and keep a journal.
+"""Run probes against an assistant, and write the run to a journal.
 
-Exit codes: 0 every check held; 1 the assistant failed a check; 2 bad usage or a bad file,
-nothing sent; 3 something could not be measured, or nothing was checked.
+For each probe it resets the conversation, sends the turns, and checks each
+reply and what changed in the stores. Results go to stderr.
+
+examples:
+  run-probes probes_field.json --target sandbox
+  run-probes probes_field.json --tag reminders --dry-run
+  run-probes probes_field.json -k fact --repeat 4 --shuffle --quiet
+
+exit codes:
+  0  every check held, apart from known failures
+  1  the assistant failed a check, or did harm
+  2  bad usage or a bad file; nothing was sent
+  3  no check failed, but a probe ended as error, blocked or contaminated,
+     the run was cut short, or nothing was checked
+  129, 130, 143  stopped by SIGHUP, SIGINT or SIGTERM
 """
 
 import argparse
@@ -44,12 +57,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         const=_ANY_SEED,
         metavar="SEED",
-        help="send the probes in a random order",
+        help="send the probes in a random order; put this option after the files (default SEED: a new one, printed)",
     )
-    parser.add_argument("--rerun", type=Path, metavar="JOURNAL", help="only what did not pass or was not reached there")
-    parser.add_argument("--canary", metavar="ID", help="send this probe first and after each other one, until it fails")
-    parser.add_argument("--no-reset", action="store_true", help="leave out the reset before each probe")
-    parser.add_argument("--dry-run", action="store_true", help="print what would be said, and send nothing")
+    parser.add_argument(
+        "--rerun",
+        type=Path,
+        metavar="JOURNAL",
+        help="send only the probes that did not pass, or were not reached, in this journal. One whose outcome is "
+        "unknown, and which may have written, is sent only if --id names it",
+    )
+    parser.add_argument(
+        "--canary",
+        metavar="ID",
+        help="send this probe first and again after every other one, to find the probe that breaks the assistant",
+    )
+    parser.add_argument(
+        "--no-reset",
+        action="store_true",
+        help="do not reset before each probe; the resets before a cleanup and at the end are still sent",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="print what would be said, and contact nothing")
     options.add_wait_lock(parser)
     add_defects(parser)
 

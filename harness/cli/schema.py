@@ -1,7 +1,10 @@
-"""Print the JSON Schema of a kind of file, for an editor to complete and check it with.
+"""Print the JSON Schema of a kind of file, for your editor to check it with.
 
-It is made from the definitions that validate the file. It covers keys and types; `probes lint` and
-`probes doctor` check the rest.
+The schema covers keys and types. `probes lint` and `probes doctor` check the
+rest.
+
+example:
+  probes schema probes > probes.schema.json
 """
 
 import argparse
@@ -14,7 +17,7 @@ _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=("probes", "target", "fixture"))
+    parser.add_argument("kind", choices=("probes", "target", "fixture"), help="the kind of file")
 
 
 def main(args: argparse.Namespace) -> int:

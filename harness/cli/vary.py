@@ -1,6 +1,16 @@
-"""Write a probe file in which each probe is said in other ways. Nothing is sent: read the file, then run it.
+"""Write a probe file of variations: your probes, said in other ways.
 
-Exit codes: 0 the file is written; 2 bad usage or a bad file; 3 no probe could be varied.
+Nothing is sent. Read the new file, then run it. The target gives only the
+language and the reset phrase.
+
+examples:
+  probes vary probes_field.json --out varied.json
+  probes vary probes_field.json --out polite.json --kind polite
+
+exit codes:
+  0  the file was written
+  2  bad usage or a bad file
+  3  no probe has a variation
 """
 
 import argparse
@@ -24,9 +34,22 @@ from harness.target.opening import peek_target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="probe files: as given, or under ./probes/")
-    parser.add_argument("-o", "--out", type=Path, required=True, metavar="NEW", help="the JSON file to write")
-    parser.add_argument("--kind", action="append", choices=KINDS, help="only this kind; can be repeated")
+    options.add_probe_files(parser)
+    parser.add_argument(
+        "-o",
+        "--out",
+        type=Path,
+        required=True,
+        metavar="NEW",
+        help="the .json file to write; an existing file is refused",
+    )
+    parser.add_argument(
+        "--kind",
+        action="append",
+        choices=KINDS,
+        metavar="KIND",
+        help=f"only this kind of variation: {', '.join(KINDS)}; can be repeated (default: all)",
+    )
     options.add_target(parser, "$PROBES_TARGET, else ./probes.toml, else Russian and отмена")
 
 

@@ -15,7 +15,12 @@ VERDICTS = Path("verdicts.json")
 
 
 def add_spec(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--spec", default="spec.md", metavar="FILE", help="default: spec.md, here or under ./probes/")
+    parser.add_argument(
+        "--spec",
+        default="spec.md",
+        metavar="FILE",
+        help="the Markdown file that lists capabilities and their criteria (default: spec.md, here or in ./probes/)",
+    )
 
 
 def add_probe_files(parser: argparse.ArgumentParser, purpose: str) -> None:

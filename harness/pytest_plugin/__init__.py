@@ -9,7 +9,7 @@ import pytest
 if TYPE_CHECKING:
     from harness.pytest_plugin.assistant import Assistant
 
-NO_TARGET = "no deployment was named; give --probe-target NAME, or --probe-target sandbox to try it"
+NO_TARGET = "no target was named; give --probe-target NAME, or --probe-target sandbox to try it"
 LIVE_RUN = "probe-harness-live-run"
 
 
@@ -19,17 +19,32 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--probe-target",
         action="append",
         metavar="NAME_OR_PATH",
-        help="run the live tests against this target; repeat it to give each xdist worker a replica",
+        help="run the live tests against this target (default: skip them). Write a path as --probe-target=PATH, or "
+        "pytest takes it for a test path. Repeat it to give each xdist worker a replica of the assistant",
     )
-    group.addoption("--probe-out", metavar="FILE", help="the journal; default: a new file in out/")
-    group.addoption("--allow-acts", action="store_true", help="send probes that can touch devices or services")
-    group.addoption("--probe-defect", action="append", default=[], metavar="NAME", help="break the sandbox in one way")
+    group.addoption(
+        "--probe-out",
+        metavar="FILE",
+        help="write the journal here; an existing file is refused (default: a new file in out/)",
+    )
+    group.addoption(
+        "--allow-acts",
+        action="store_true",
+        help="also run the probes and tests marked `acts`, which can touch real devices or services (default: skip)",
+    )
+    group.addoption(
+        "--probe-defect",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="give the sandbox this defect; can be repeated. `probes sandbox --help` lists them",
+    )
     group.addoption(
         "--probe-wait-lock",
         type=float,
         default=0,
         metavar="SECONDS",
-        help="wait this long for another run that holds the conversation",
+        help="if another run is using the assistant, wait this long for it (default: 0)",
     )
     parser.addini("probe_target", "the default for --probe-target", type="args")
 

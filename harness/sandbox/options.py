@@ -26,23 +26,29 @@ def add_defects(parser: argparse.ArgumentParser) -> None:
         default=[],
         choices=DEFECTS,
         metavar="NAME",
-        help=f"break the sandbox in this way; may be repeated. One of: {', '.join(DEFECTS)}",
+        help=f"give the sandbox this defect, to see probes catch it; can be repeated. One of: {', '.join(DEFECTS)}",
     )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--port", type=port, default=0, metavar="N", help="HTTP port on 127.0.0.1 (default: a free one)")
-    add("--socket", metavar="PATH", help="Unix socket for readback (default: in a temporary folder)")
+    add(
+        "--socket",
+        metavar="PATH",
+        help="Unix socket through which the stores are read (default: in a temporary folder)",
+    )
     add("--data", metavar="DIR", help="keep the stores in this folder (default: discard them on exit)")
     add_defects(parser)
-    add("--reword", action="store_true", help="word each reply anew, and ask its questions in either order")
-    add("--delay", type=seconds, default=0, metavar="SECONDS", help="wait this long before each chat turn")
+    add(
+        "--reword", action="store_true", help="vary the wording of replies and the order of questions, as a model would"
+    )
+    add("--delay", type=seconds, default=0, metavar="SECONDS", help="wait this long before each reply (default: 0)")
     add(
         "--poll-every",
         type=seconds,
         default=10,
         metavar="SECONDS",
-        help="how often the poller writes a fact (default: 10; 0 turns it off)",
+        help="how often it writes a fact by itself, with the source `poller`; 0 is never (default: 10)",
     )
     add("--exit-with-stdin", action="store_true", help="stop when standard input is closed")

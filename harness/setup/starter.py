@@ -65,14 +65,14 @@ say = {reset}
 
 @dataclass
 class StarterOptions:
-    url: str = ""
-    text_key: str = "text"
-    reply: str = "body.reply"
-    token_env: str = ""
-    reset: str = "отмена"
-    say: str = "привет"
-    expect: str = ""
-    container: str = ""
+    url: str
+    text_key: str
+    reply: str
+    token_env: str
+    reset: str
+    say: str
+    expect: str
+    container: str
     form: bool = False
 
 
