@@ -53,15 +53,12 @@ def test_bad_files_do_not_fit(schemas, kind, data):
     assert not schemas[kind].is_valid(data)
 
 
-@pytest.mark.parametrize("kind", ["probes", "target"])
-def test_every_key_has_a_description(schemas, kind):
+@pytest.mark.parametrize(("kind", "key"), [("probes", "Answer.if"), ("target", "Chat.path"), ("fixture", "Case.id")])
+def test_every_key_has_a_description(schemas, kind, key):
     tables = schemas[kind].schema["$defs"].items()
     keys = {f"{name}.{key}": value for name, table in tables for key, value in table["properties"].items()}
-    assert "Matcher.not" in keys
-    described = [
-        key for key, value in keys.items() if any(v.get("description") for v in [value, *value.get("anyOf", ())])
-    ]
-    assert list(keys) == described
+    assert key in keys
+    assert [key for key, value in keys.items() if not value.get("description")] == []
 
 
 def test_the_commands_accept_a_schema_key(stack):

@@ -24,7 +24,7 @@ Name = Annotated[str, Meta(min_length=1)]
 
 
 class Definition(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """A part of a file that people write."""
+    """A part of a file that people write. The text under a field describes that key in the schema and the manual."""
 
 
 def read_text(path: Path) -> str:

@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta
 from harness.base import limits
 from harness.base.documents import Definition
 
-Expression = Annotated[str, Meta(min_length=1, description="JMESPath over the response, such as body.reply.")]
+Expression = Annotated[str, Meta(min_length=1)]
 Timeout = Annotated[float, Meta(gt=0, le=limits.WAIT_SECONDS)]
 Scalar = str | int | float | bool
 
@@ -17,18 +17,30 @@ _EXPRESSION_KEYS = ("ok", "reply", "value", "count", "rows", "key", "truncated",
 class Call(Definition, kw_only=True):
     """A request template, and what to read from the response."""
 
-    link: Annotated[str, Meta(description="The name of a [links] table.")]
-    path: Annotated[str, Meta(description="Appended to the link's `url`.")] = ""
-    method: Annotated[str, Meta(pattern="^[A-Za-z]+$", description="Default: GET, or POST a body.")] | None = None
-    headers: Annotated[dict[str, str], Meta(description="Added to the link's headers.")] = {}
-    query: Annotated[dict[str, Scalar], Meta(description="The URL's query parameters.")] = {}
-    json: Annotated[Any, Meta(description="The JSON body, message or stdin.")] = UNSET
-    form: Annotated[dict[str, Scalar] | None, Meta(description="A form body, in place of `json`.")] = None
-    args: Annotated[list[Scalar], Meta(description="Appended to the link's `command`.")] = []
-    ok: Annotated[Expression | None, Meta(description="JMESPath: true if the call succeeded.")] = None
-    timeout: Annotated[Timeout | None, Meta(description="Seconds, in place of the target's.")] = None
-    until: Annotated[Expression | None, Meta(description="JMESPath: true of the answer's last message.")] = None
-    quiet: Annotated[Timeout | None, Meta(description="Seconds with no further message that end the answer.")] = None
+    link: str
+    """The name of a `[links]` table."""
+    path: str = ""
+    """Appended to the link's `url`."""
+    method: Annotated[str, Meta(pattern="^[A-Za-z]+$")] | None = None
+    """By default POST when there is a body, and GET otherwise."""
+    headers: dict[str, str] = {}
+    """Added to the link's headers."""
+    query: dict[str, Scalar] = {}
+    """The URL's query parameters."""
+    json: Any = UNSET
+    """The body, the message, or a program's stdin."""
+    form: dict[str, Scalar] | None = None
+    """A form body, in place of `json`."""
+    args: list[Scalar] = []
+    """Appended to the link's `command`."""
+    ok: Expression | None = None
+    """An expression that is true when the call succeeded."""
+    timeout: Timeout | None = None
+    """Replaces the target's `timeout`."""
+    until: Expression | None = None
+    """An expression that is true of a stream's last message."""
+    quiet: Timeout | None = None
+    """Seconds of silence that end a stream which marks no end."""
 
     def template(self) -> list[Any]:
         return [self.path, self.headers, self.query, None if self.json is UNSET else self.json, self.form, self.args]
@@ -44,10 +56,13 @@ class Call(Definition, kw_only=True):
 class KeepingCall(Call, kw_only=True):
     """A call whose answer gives placeholders to later requests."""
 
-    keep: Annotated[dict[str, Expression], Meta(description="Values for later requests, by placeholder.")] = {}
+    keep: dict[str, Expression] = {}
+    """Expressions whose values become placeholders in later requests. Only the chat, a login, a session and a reset
+    call take it."""
 
 
 class Login(KeepingCall, kw_only=True):
     """Made on each new WebSocket. Over HTTP, made before the first call and again after a 401."""
 
-    link: Annotated[str, Meta(description="Another link, over HTTP, to log in through.")] = ""
+    link: str = ""
+    """Another link, over HTTP, to log in through."""

@@ -1,8 +1,6 @@
 """The `[links.NAME]` table of a target file."""
 
-from typing import Annotated, Literal
-
-from msgspec import Meta
+from typing import Literal
 
 from harness.base.documents import Definition, Name
 from harness.links.call import Login
@@ -13,19 +11,32 @@ Framing = Literal["lines", "length"]
 class Link(Definition):
     """A way to the stack: `url`, `socket` with `framing`, or `command` with or without `framing`."""
 
-    url: Annotated[str | None, Meta(description="http(s):// or ws(s)://. Each `path` is appended.")] = None
-    websocket: Annotated[bool, Meta(description="Open a WebSocket at an http(s):// `url`.")] = False
-    socket: Annotated[str | None, Meta(description="The path of a Unix socket.")] = None
-    command: Annotated[str | list[str] | None, Meta(description="A program and its arguments; no shell.")] = None
-    framing: Annotated[Framing | None, Meta(description="A JSON message a line, or after a 4-byte length.")] = None
-    hold: Annotated[bool, Meta(description="Say every turn on one connection of a framed socket.")] = False
-    container: Annotated[Name, Meta(description="Connect from inside this container.")] | None = None
-    user: Annotated[str, Meta(description="The user inside the container.")] = ""
-    install: Annotated[dict[str, str], Meta(description="A local file to its path in the container.")] = {}
-    headers: Annotated[dict[str, str], Meta(description="Sent with every call.")] = {}
-    proxy: Annotated[str | None, Meta(description="An HTTP proxy: http://host:port.")] = None
-    ca_file: Annotated[str, Meta(description="Certificates to trust in place of the system's.")] | None = None
-    login: Annotated[Login | None, Meta(description="The call that logs in.")] = None
+    url: str | None = None
+    """An `http(s)://` or `ws(s)://` address. Its path, query and credentials apply to each call."""
+    websocket: bool = False
+    """Opens a WebSocket at an `http(s)://` address."""
+    socket: str | None = None
+    """The path of a Unix socket. It needs `url` or `framing`."""
+    command: str | list[str] | None = None
+    """A program and its arguments, with no shell. It is run for each call, or held open if it has `framing`."""
+    framing: Framing | None = None
+    """JSON messages, one a line (`"lines"`) or each after a 4-byte big-endian length (`"length"`)."""
+    hold: bool = False
+    """Keeps one connection to a framed socket, in place of one for each call."""
+    container: Name | None = None
+    """Connects from inside this container."""
+    user: str = ""
+    """The user inside the container."""
+    install: dict[str, str] = {}
+    """Files to copy into the container, where they stay: `{ "build/helper" = "/bin/helper" }`."""
+    headers: dict[str, str] = {}
+    """Sent with every call."""
+    proxy: str | None = None
+    """`http://host:port`. A proxy is never taken from the environment."""
+    ca_file: str | None = None
+    """Certificates to trust in place of the system's."""
+    login: Login | None = None
+    """The call that logs in."""
 
     @property
     def is_websocket(self) -> bool:

@@ -20,10 +20,15 @@ VARIED = "varied"
 class Rows(Definition):
     """How many rows are added, removed and changed. A count that is left out is 0."""
 
-    added: Annotated[Count | UnsetType, Meta(description="How many rows are new.")] = UNSET
-    removed: Annotated[Count | UnsetType, Meta(description="How many rows are gone.")] = UNSET
-    changed: Annotated[Count | UnsetType, Meta(description="How many rows are edited.")] = UNSET
-    match: Annotated[dict[str, Expectation], Meta(description="Columns that one such row has.")] | None = None
+    added: Count | UnsetType = UNSET
+    """How many rows are new."""
+    removed: Count | UnsetType = UNSET
+    """How many rows are gone."""
+    changed: Count | UnsetType = UNSET
+    """How many rows are edited."""
+    match: dict[str, Expectation] | None = None
+    """A matcher for each column. One added or changed row must fit, or a removed one if only `removed` is given. With
+    no counts, one row must be added."""
 
     @property
     def counts(self) -> tuple[int, int, int]:
@@ -33,10 +38,7 @@ class Rows(Definition):
 
 
 StoreExpectation = int | Literal["any"] | Rows
-Stores = Annotated[
-    dict[str, StoreExpectation],
-    Meta(description="The change in each store. A store that is not named must stand still."),
-]
+Stores = dict[str, StoreExpectation]
 
 
 def expected_counts(expected: StoreExpectation) -> tuple[int, int, int]:
@@ -49,43 +51,65 @@ def expected_counts(expected: StoreExpectation) -> tuple[int, int, int]:
 class Capture(Definition):
     """Keeps a regex's first group from the reply, a field, or a column of the row that the turn wrote."""
 
-    regex: Annotated[str | None, Meta(description="Keep its first group in the reply.")] = None
-    field: Annotated[str | None, Meta(description="Keep this field of the chat.")] = None
-    store: Annotated[str | None, Meta(description="Read the one row that the turn added or changed here.")] = None
-    column: Annotated[str | None, Meta(description="Keep this column of that row.")] = None
+    regex: str | None = None
+    """Keeps this regular expression's first group in the reply."""
+    field: str | None = None
+    """Keeps this field of the chat."""
+    store: str | None = None
+    """Takes the one row that the turn added or changed in this store."""
+    column: str | None = None
+    """Keeps this column of that row."""
 
 
 class Answer(Definition):
     """What to say if the assistant asks this."""
 
-    if_: Annotated[Expectation, Meta(description="A matcher for the question.")] = msgspec.field(name="if")
-    say: Annotated[Name, Meta(description="The answer. It is said once at most.")]
+    if_: Expectation = msgspec.field(name="if")
+    """A matcher for the assistant's question."""
+    say: Name
+    """The answer. It is said once at most."""
 
 
 class ReplyChecks(Definition):
     """What must hold for the reply to every turn, cleanups aside."""
 
-    reply: Annotated[Expectation | UnsetType, Meta(description="A matcher; a bare text means contains.")] = UNSET
-    fields: Annotated[dict[str, Expectation] | None, Meta(description="A matcher for each field of the chat.")] = None
-    max_ms: Annotated[float, Meta(gt=0, description="The longest that a reply may take.")] | None = None
+    reply: Expectation | UnsetType = UNSET
+    """A matcher for the reply. A bare text or list means `contains`."""
+    fields: dict[str, Expectation] | None = None
+    """A matcher for each field of the chat. A bare value means `equals`."""
+    max_ms: Annotated[float, Meta(gt=0)] | None = None
+    """The most milliseconds that the reply may take."""
 
 
 class Turn(Definition):
     """One utterance and what must follow from it. With no `say` it is a waiting step."""
 
-    say: Annotated[str, Meta(description="The utterance.")] = ""
-    reply: Annotated[Expectation | UnsetType, Meta(description="A matcher; a bare text means contains.")] = UNSET
-    fields: Annotated[dict[str, Expectation] | None, Meta(description="A matcher for each field of the chat.")] = None
+    say: str = ""
+    """The utterance. A turn without one is a waiting step."""
+    reply: Expectation | UnsetType = UNSET
+    """A matcher for the reply. A bare text or list means `contains`."""
+    fields: dict[str, Expectation] | None = None
+    """A matcher for each field of the chat. A bare value means `equals`."""
     stores: Stores | UnsetType = UNSET
-    max_ms: Annotated[float, Meta(gt=0, description="The longest that the reply may take.")] | None = None
-    capture: Annotated[dict[str, Capture] | None, Meta(description="Values to keep, each as {{name}}.")] = None
-    wait: Annotated[Seconds, Meta(description="Seconds between the reply and the readback.")] = 0
-    known: Annotated[dict[str, Name], Meta(description="Check name to why it is known to fail.")] | None = None
-    within: Annotated[Seconds, Meta(description="A waiting step's stores hold this long after the last reply.")] = 0
-    not_before: Annotated[Seconds, Meta(description="And no sooner than this after that turn was sent.")] = 0
-    always: Annotated[bool, Meta(description="A cleanup turn for state that no store shows: never left out.")] = False
-    answers: Annotated[list[Answer], Meta(description="For the questions that may come, in any order.")] | None = None
-    note: Annotated[Any, Meta(description="For people; never checked.")] = None
+    """What this turn changes. A store that is not named must stand still."""
+    max_ms: Annotated[float, Meta(gt=0)] | None = None
+    """The most milliseconds that the reply may take."""
+    capture: dict[str, Capture] | None = None
+    """Values to keep. Each becomes the placeholder `{{name}}`."""
+    wait: Seconds = 0
+    """Seconds to wait after the reply, before `settle` begins."""
+    known: dict[str, Name] | None = None
+    """Checks that are known to fail, each with its reason: `{"stores.notes": "saves questions"}`."""
+    within: Seconds = 0
+    """A waiting step's `stores` must hold by this many seconds after the last reply."""
+    not_before: Seconds = 0
+    """A waiting step's change must not come sooner than this many seconds after the last turn was sent."""
+    always: bool = False
+    """The cleanup turn is never left out. Use it for state that no store shows."""
+    answers: list[Answer] | None = None
+    """What to say if the assistant asks a question."""
+    note: Any = None
+    """A comment."""
 
     @property
     def row_captures(self) -> dict[str, Capture]:
@@ -99,17 +123,28 @@ class Turn(Definition):
 class Probe(Definition):
     """One conversation, isolated from the others."""
 
-    id: Annotated[Name, Meta(description="Unique among the files of a run.")]
-    turns: Annotated[list[str | Turn], Meta(min_length=1, description="A bare text is said and not checked.")]
-    title: Annotated[str, Meta(description="What it shows, for reports.")] = ""
-    criteria: Annotated[list[Name], Meta(description="The criteria of a spec that it proves.")] = []
-    tags: Annotated[list[Name], Meta(description="Labels to select it by.")] = []
-    requires: Annotated[list[str], Meta(description="Checks of the target that must hold first.")] = []
-    acts: Annotated[bool, Meta(description="It can touch real devices or services.")] = False
+    id: Name
+    """It must be unique among the files of a run."""
+    turns: Annotated[list[str | Turn], Meta(min_length=1)]
+    """The conversation. A bare text is said and not checked."""
+    title: str = ""
+    """What the probe shows, for reports."""
+    criteria: list[Name] = []
+    """The criteria of a spec that the probe proves."""
+    tags: list[Name] = []
+    """Labels to select it by."""
+    requires: list[str] = []
+    """Names from the target's `[checks]`. Unless all hold, the probe is `blocked`."""
+    acts: bool = False
+    """The probe can touch real devices or services. It is `skipped` without `--allow-acts`."""
     stores: Stores | UnsetType = UNSET
-    cleanup: Annotated[list[str | Turn], Meta(description="Turns that undo what it wrote.")] = []
-    always: Annotated[ReplyChecks | None, Meta(description="In place of the file's `always`.")] = None
-    note: Annotated[Any, Meta(description="For people; never checked.")] = None
+    """What all the turns together change."""
+    cleanup: list[str | Turn] = []
+    """Turns that undo what the probe wrote."""
+    always: ReplyChecks | None = None
+    """Replaces the file's `always`. `{}` turns that off."""
+    note: Any = None
+    """A comment."""
 
     def __post_init__(self) -> None:
         self.turns = [Turn(turn) if isinstance(turn, str) else turn for turn in self.turns]
@@ -144,10 +179,15 @@ class Probe(Definition):
 class ProbeFile(Definition):
     """A file of probes. A bare list of probes is accepted too."""
 
-    probes: Annotated[list[Probe], Meta(description="The probes, in the order that they run.")]
-    schema: Annotated[str, Meta(description="For editors.")] = msgspec.field(default="", name="$schema")
-    always: Annotated[ReplyChecks | None, Meta(description="Checks of every reply in the file.")] = None
-    note: Annotated[Any, Meta(description="For people; never checked.")] = None
+    probes: list[Probe]
+    """The probes, in the order that they run."""
+    schema: str = msgspec.field(default="", name="$schema")
+    """The file's JSON Schema, for editors."""
+    always: ReplyChecks | None = None
+    """A `reply`, `fields` and `max_ms` that every reply must meet, except in a cleanup. Alone, they leave a probe
+    `unchecked`."""
+    note: Any = None
+    """A comment."""
 
     def __post_init__(self) -> None:
         for probe in self.probes:

@@ -29,14 +29,23 @@ class Case(msgspec.Struct, gc=False):
     """An utterance and where it should go. `want_X` is compared with field X of the route call."""
 
     id: Name
+    """It must be unique in the fixture."""
     utterance: Name
+    """It is sent as written."""
     want_intent: Label | UnsetType = UNSET
-    want_source: Annotated[str, Meta(description='The destination. "" means that none is named.')] | UnsetType = UNSET
-    want_clarify: Annotated[bool, Meta(description="The router asks back.")] | UnsetType = UNSET
-    want_reach: Annotated[str, Meta(description='The service that it arrives at, or "none".')] | UnsetType = UNSET
+    """The right `intent`. Any `want_X` labels field `X` of the route call, with a text, a boolean or a whole number."""
+    want_source: str | UnsetType = UNSET
+    """The right destination. `""` asks that none be named."""
+    want_clarify: bool | UnsetType = UNSET
+    """Whether the router should ask back."""
+    want_reach: str | UnsetType = UNSET
+    """The service that the utterance should arrive at, or `"none"`."""
     tags: list[Name] = []
+    """Accuracy is split by each tag."""
     labelled_by: str = ""
+    """Who gave the labels. Accuracy is split by it."""
     note: Any = None
+    """A comment."""
 
 
 KEYS = Case.__struct_fields__
@@ -52,9 +61,13 @@ class Fixture(Definition):
     """Labelled utterances for `probes eval`. A bare list of cases is accepted too."""
 
     cases: list[Annotated[Case, Meta(extra_json_schema=_OPEN_KEYS)]]
-    labels: Annotated[dict[str, list[Label]], Meta(description="Each field's full set of labels.")] = {}
+    """The labelled utterances."""
+    labels: dict[str, list[Label]] = {}
+    """Each field's full set of labels. A case with another label is refused."""
     schema: str = msgspec.field(default="", name="$schema")
+    """The file's JSON Schema, for editors."""
     note: Any = None
+    """A comment."""
 
 
 @dataclass(slots=True)

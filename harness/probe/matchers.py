@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, UnsetType
 
 from harness.base import limits
 from harness.base.errors import HarnessError
@@ -23,21 +23,29 @@ OPINIONS = "@opinions"
 class Matcher(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """Every key must hold. All but `exact` ignore letter case, ё/е, and kinds of space, quote and dash."""
 
-    equals: Annotated[Any, Meta(description="Is this value.")] = UNSET
-    contains: Annotated[str | list[str] | UnsetType, Meta(description="Contains this text, or each of these.")] = UNSET
-    word: Annotated[str | list[str] | UnsetType, Meta(description="Whole words or phrases.")] = UNSET
-    regex: Annotated[str | UnsetType, Meta(description="Has a match for this regular expression.")] = UNSET
-    exact: Annotated[Any, Meta(description="Is this value, letter for letter.")] = UNSET
-    not_: "_Not" = msgspec.field(default=UNSET, name="not")
-    any_: "_Any" = msgspec.field(default=UNSET, name="any")
-    lemma: Annotated[str | list[str] | UnsetType, Meta(description="Words or phrases, in any inflected form.")] = UNSET
-    day: Annotated[str | UnsetType, Meta(description="Names this date, such as 2027-01-03, and no other.")] = UNSET
-    means: Annotated[str | list[str] | UnsetType, Meta(description="Says this, in the opinion of [judge].")] = UNSET
+    equals: Any = UNSET
+    """Is this value. `false`, `0`, `"0"` and `""` all differ."""
+    contains: str | list[str] | UnsetType = UNSET
+    """Contains this text, or each text of a list."""
+    word: str | list[str] | UnsetType = UNSET
+    """Contains this text, or each of a list, as whole words: `перезагрузи` is not `перезагрузил`."""
+    regex: str | UnsetType = UNSET
+    """Has a match for this Python regular expression."""
+    exact: Any = UNSET
+    """Is this value, letter for letter."""
+    not_: "Expectation | UnsetType" = msgspec.field(default=UNSET, name="not")
+    """Does not fit this matcher."""
+    any_: "list[Expectation] | UnsetType" = msgspec.field(default=UNSET, name="any")
+    """Fits one of these matchers."""
+    lemma: str | list[str] | UnsetType = UNSET
+    """Like `word`, but each word may be inflected."""
+    day: str | UnsetType = UNSET
+    """Names this date, such as `2027-01-03` or `{{now+1d}}`, and no other but today."""
+    means: str | list[str] | UnsetType = UNSET
+    """Says this, or each of a list, in the opinion of the target's `[judge]`."""
 
 
 Expectation = Matcher | str | int | float | bool | list[Any] | None
-_Not = Annotated[Expectation | UnsetType, Meta(description="Does not fit this matcher.")]
-_Any = Annotated[list[Expectation] | UnsetType, Meta(description="Fits one of these matchers.")]
 
 _OTHER_SPACE = re.compile(r"[^\S\n ]")
 _STAND_IN_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")

@@ -1,4 +1,4 @@
-"""The definition of a target file. docs/targets.md describes each key."""
+"""The definition of a target file."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal
@@ -19,35 +19,44 @@ Sharing = Literal["shared", "per-probe"]
 class Chat(KeepingCall, kw_only=True):
     """Says {{say}} to the assistant."""
 
-    reply: Annotated[Expression, Meta(description="JMESPath: the reply, as a text or a list of texts.")]
-    fields: Annotated[dict[str, Expression], Meta(description="Other values for probes to check.")] = {}
+    reply: Expression
+    """An expression for the reply. A list of texts is joined with newlines."""
+    fields: dict[str, Expression] = {}
+    """Expressions for other values that probes check: `{ intent = "body.intent" }`."""
 
 
 class Fields(Call, kw_only=True):
     """A call that changes nothing, read for its fields."""
 
-    fields: Annotated[dict[str, Expression], Meta(min_length=1, description="The values to read, by name.")]
+    fields: Annotated[dict[str, Expression], Meta(min_length=1)]
+    """An expression for each value to read. `[about]` and `[route]` both take it."""
 
 
 class Parked(Call, kw_only=True):
     """Reads whether a question is still parked."""
 
-    value: Annotated[Expression, Meta(description="JMESPath: true while a question is parked.")]
+    value: Expression
+    """An expression that is true while a question is parked."""
 
 
 class JudgeCall(Call, kw_only=True):
     """Asks a model whether {{reply}}, given to {{say}}, says {{claim}}."""
 
-    value: Annotated[Expression, Meta(description="JMESPath: true if it does, and false if not.")]
+    value: Expression
+    """An expression that is true if `{{reply}}`, the answer to `{{say}}`, says `{{claim}}`."""
 
 
 class Reset(Definition):
     """The phrase or the call that clears the conversation, and the proof that it did."""
 
-    say: Annotated[Name, Meta(description="The phrase that cancels a question.")] = "отмена"
-    reply: Annotated[Expectation | UnsetType, Meta(description="Its reply when nothing is parked.")] = UNSET
-    parked: Annotated[Parked | None, Meta(description="A call that tells whether a question is parked.")] = None
-    call: Annotated[KeepingCall | None, Meta(description="A call that clears it, in place of a phrase.")] = None
+    say: Name = "отмена"
+    """The phrase that cancels a parked question."""
+    reply: Expectation | UnsetType = UNSET
+    """A proof of the reset: a matcher for the phrase's reply when nothing is parked."""
+    parked: Parked | None = None
+    """A proof of the reset: a call that asks whether a question is parked."""
+    call: KeepingCall | None = None
+    """A call that clears the conversation, in place of `say` and `reply`."""
 
 
 class UnwrittenReset(Reset):
@@ -57,60 +66,98 @@ class UnwrittenReset(Reset):
 class Store(Call, kw_only=True):
     """Reads a store, as a `count`, as `rows`, or by listening."""
 
-    link: Annotated[str, Meta(description="The name of a [links] table, here or under [every_store].")] = ""
-    count: Annotated[Expression | None, Meta(description="JMESPath: the number of rows.")] = None
-    rows: Annotated[Expression | None, Meta(description="JMESPath: the list of rows.")] = None
-    key: Annotated[str, Meta(min_length=1, description="JMESPath over one row: what identifies it.")] | None = None
-    ignore: Annotated[list[str], Meta(description="Columns that change by themselves.")] = []
-    truncated: Annotated[Expression | None, Meta(description="JMESPath: true if the list was cut.")] = None
-    next: Annotated[Expression | None, Meta(description="JMESPath: the next page's {{cursor}}.")] = None
-    first_page: Annotated[int, Meta(ge=0, le=1, description="The number that {{page}} starts at.")] = 1
-    listen: Annotated[Expression | None, Meta(description="JMESPath: true of a message that is a row.")] = None
-    row: Annotated[Expression | None, Meta(description="JMESPath: the row, in place of a message's body.")] = None
-    settle: Annotated[Seconds | None, Meta(description="Seconds that a write may lag, in place of the target's.")] = (
-        None
-    )
-    background: Annotated[str, Meta(description="JMESPath over before and after: it happens by itself.")] = ""
-    remove: Annotated[Call | bool, Meta(description="A call that deletes the row {{key}}, or false for none.")] = False
-    noisy: Annotated[bool, Meta(description="Others write here, so it need not stand still.")] = False
-    acts: Annotated[bool, Meta(description="A change here means a device or service was touched.")] = False
+    link: str = ""
+    """The name of a `[links]` table."""
+    count: Expression | None = None
+    """An expression for the number of rows, in place of `rows`."""
+    rows: Expression | None = None
+    """An expression for the list of rows. Filter out what others write: `body.rows[?source != 'poller']`."""
+    key: Annotated[str, Meta(min_length=1)] | None = None
+    """An expression that identifies a row, such as `id`. Without it, only the net count is seen."""
+    ignore: list[str] = []
+    """Columns whose changes do not count: `["last_seen", "attributes.power"]`."""
+    truncated: Expression | None = None
+    """An expression that is true when the list was cut short."""
+    next: Expression | None = None
+    """An expression for the next page's `{{cursor}}`, which starts as null."""
+    first_page: Annotated[int, Meta(ge=0, le=1)] = 1
+    """The number that `{{page}}` starts at. If the stack counts from 0, set it, or a page is missed."""
+    listen: Expression | None = None
+    """In place of `rows`: an expression that is true of each pushed message that is a row."""
+    row: Expression | None = None
+    """An expression for a pushed row, in place of the message's `body`."""
+    settle: Seconds | None = None
+    """Replaces the target's `settle`. A turn waits for the slowest store."""
+    background: str = ""
+    """An expression over a row's `before` and `after` that is true of changes that happen by themselves: `after.status
+    == 'fired'`."""
+    remove: Call | bool = False
+    """A call that deletes the row `{{key}}`, for the cleanup. `false` turns off that of `[every_store]`."""
+    noisy: bool = False
+    """Others write here, so the store need not stand still."""
+    acts: bool = False
+    """A change here means that a device or service was touched, even if the store is `noisy`."""
 
 
 class Precondition(Call, kw_only=True):
     """A check that probes name in `requires`."""
 
-    ok: Annotated[Expression, Meta(description="JMESPath: true when the check holds.")]
-    hint: Annotated[str, Meta(description="What it means when `ok` is false.")] = ""
-    ready: Annotated[bool, Meta(description="Every probe waits for it.")] = False
+    ok: Expression
+    """An expression that is true when the check holds."""
+    hint: str = ""
+    """What to tell the user when it does not."""
+    ready: bool = False
+    """Every probe waits for this check, up to `patience`. After that, the rest of the run is `blocked`."""
 
 
 class TargetFile(Definition):
     """How to talk to one deployed assistant and read its stores."""
 
-    evidence: Annotated[Evidence, Meta(description="What a result counts as; live is the real deployment.")]
-    links: Annotated[dict[str, Link], Meta(description="The ways to the stack, by name.")]
-    chat: Annotated[Chat | None, Meta(description="The call that says an utterance.")] = None
-    name: Annotated[str, Meta(description="Default: the file's name.")] = ""
-    conversation: Annotated[Sharing, Meta(description="per-probe: each probe has one of its own.")] = "shared"
-    timeout: Annotated[Timeout, Meta(description="Seconds for one whole call.")] = 60
-    settle: Annotated[Seconds, Meta(description="Seconds that a write may lag behind the reply.")] = 3
-    poll: Annotated[Seconds, Meta(description="Seconds to wait for an expected write.")] = 10
-    patience: Annotated[Seconds, Meta(description="Seconds to wait for a stack that is down or busy.")] = 10
-    timezone: Annotated[str, Meta(description="For {{now}}, such as Europe/Moscow.")] = ""
-    language: Annotated[Language, Meta(description="What the assistant speaks.")] = "ru"
-    reset: Annotated[Reset, Meta(description="How to cancel a question.")] = msgspec.field(
-        default_factory=UnwrittenReset
-    )
-    session: Annotated[KeepingCall | None, Meta(description="A call that is made before each probe.")] = None
-    every_store: Annotated[Store | None, Meta(description="Defaults for each store; {{store}} is its name.")] = None
-    stores: Annotated[dict[str, Store], Meta(description="What the assistant writes to, by name.")] = {}
-    checks: Annotated[dict[str, Precondition], Meta(description="What probes can require, by name.")] = {}
-    about: Annotated[Fields | None, Meta(description="Reads the build, for the journal.")] = None
-    route: Annotated[Fields | None, Meta(description="Asks where {{say}} would go, without acting.")] = None
-    judge: Annotated[JudgeCall | None, Meta(description="The model that decides each `means`.")] = None
-    alerts: Annotated[dict[str, Call], Meta(description="Calls that announce a nightly run's changes.")] = {}
-    heartbeat: Annotated[Call | None, Meta(description="A call that tells a monitor of a nightly run.")] = None
-    schema: Annotated[str, Meta(description="For editors.")] = msgspec.field(default="", name="$schema")
+    evidence: Evidence
+    """`live` for the real deployment, `simulated` for real code with a fake clock or peers, `scripted` for a
+    stand-in."""
+    links: dict[str, Link]
+    """The ways to reach the stack, by name."""
+    chat: Chat | None = None
+    """The call that says `{{say}}`."""
+    name: str = ""
+    """The target's name in journals. By default, the file's name."""
+    conversation: Sharing = "shared"
+    """`per-probe` gives each probe a conversation of its own."""
+    timeout: Timeout = 60
+    """Seconds for one whole call."""
+    settle: Seconds = 3
+    """Seconds to wait for late writes after each turn. `0` declares that writes land before the reply."""
+    poll: Seconds = 10
+    """Seconds to wait for a write that is expected, or whose outcome is unknown."""
+    patience: Seconds = 10
+    """Seconds to wait for a stack that is down or not `ready`. A link that has never answered gets 1.5."""
+    timezone: str = ""
+    """The zone of `{{now}}`, such as `Europe/Moscow`. By default, this machine's."""
+    language: Language = "ru"
+    """`ru` or `en`, for the nonce's alphabet and for dates."""
+    reset: Reset = msgspec.field(default_factory=UnwrittenReset)
+    """How to clear the conversation before each probe."""
+    session: KeepingCall | None = None
+    """A call that is made before each probe."""
+    every_store: Store | None = None
+    """Defaults for every store. `{{store}}` is the store's name, and a store's own key wins."""
+    stores: dict[str, Store] = {}
+    """The calls that read stores, by name."""
+    checks: dict[str, Precondition] = {}
+    """Calls that a probe can name in `requires`."""
+    about: Fields | None = None
+    """A call whose `fields` identify the build."""
+    route: Fields | None = None
+    """A call whose `fields` say where `{{say}}` would go, without acting."""
+    judge: JudgeCall | None = None
+    """The call to the model that decides each `means`."""
+    alerts: dict[str, Call] = {}
+    """Calls that announce what changed in a night."""
+    heartbeat: Call | None = None
+    """A call that tells a monitor that a night has run."""
+    schema: str = msgspec.field(default="", name="$schema")
+    """The file's JSON Schema, for editors."""
 
     @property
     def longest_settle(self) -> float:
