@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar
 
 import msgspec
 
+T = TypeVar("T")
+
+_SHORT_CHARACTERS = 200
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _UNPRINTABLE = re.compile(
     "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -28,16 +31,24 @@ _LATIN = re.compile("[a-zA-Z]")
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
 
 
+def _remembered(function: Callable[[str], T]) -> Callable[[str], T]:
+    """Each check of a reply asks about it again, and a probe's own phrases come back all through a run."""
+    short, long = lru_cache(maxsize=512)(function), lru_cache(maxsize=1)(function)
+    return wraps(function)(lambda text: short(text) if len(text) <= _SHORT_CHARACTERS else long(text))
+
+
 def composed(text: str) -> str:
     """One spelling for each letter: й typed as и and a breve becomes й."""
     return _INVISIBLE.sub("", unicodedata.normalize("NFC", text))
 
 
+@_remembered
 def fold(text: str) -> str:
     """Text without its letter case, composition, kinds of space and the dots of ё. Stored hashes rest on it."""
     return " ".join(_caseless(text).split())
 
 
+@_remembered
 def wording(text: str) -> str:
     """What a text says, however it was typeset: folded, with no emphasis, and with one kind of quote and of dash."""
     text = _SILENT.sub("", _caseless(text)).replace("ı", "i").replace("…", "...")
@@ -53,10 +64,11 @@ def plain_signs(text: str) -> str:
     return DASHES.sub("-", QUOTES.sub("'", text))
 
 
-def words(text: str) -> list[str]:
+@_remembered
+def words(text: str) -> tuple[str, ...]:
     text = wording(text)
     marks = sorted(sign for sign in set(text) if unicodedata.category(sign) in ("Mn", "Mc"))
-    return _word_pattern("".join(marks)).findall(text)
+    return tuple(_word_pattern("".join(marks)).findall(text))
 
 
 def _caseless(text: str) -> str:
@@ -76,7 +88,7 @@ def _word_pattern(marks: str) -> re.Pattern[str]:
 
 def mixed_words(text: str) -> list[str]:
     """Words that hold both Latin and Cyrillic letters, each once."""
-    found = dict.fromkeys(_LETTERS.findall(text))
+    found = dict.fromkeys(_LETTERS.findall(text) if _LATIN.search(text) else ())
     return [word for word in found if _LATIN.search(word) and _CYRILLIC.search(word)]
 
 

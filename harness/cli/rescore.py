@@ -61,7 +61,7 @@ def main(args: argparse.Namespace) -> int:
         run.failed_before = dict.fromkeys(run.planned, "fail")
     console = Console(sys.stderr)
     report = TerminalReport(console, quiet=args.quiet)
-    with open_journal(args.out, "rescored", console) as new:
+    with open_journal(args.out, "rescored", console, is_live=False) as new:
         for record in chain([run], rescore(old, (record for _, record in journal.records()), probes)):
             new.write(record)
             report(record)

@@ -40,11 +40,17 @@ def chosen_probes(files: dict[Path, list[Probe]], args: argparse.Namespace) -> l
 
 @contextmanager
 def open_journal(
-    out: Path | None, stem: str, console: Console, *, folder: Path = OUT_FOLDER, to_stdout: bool = False
+    out: Path | None,
+    stem: str,
+    console: Console,
+    *,
+    folder: Path = OUT_FOLDER,
+    to_stdout: bool = False,
+    is_live: bool = True,
 ) -> Iterator[JournalWriter]:
     """With `to_stdout`, a journal that was given no name also goes there, unless that is a terminal."""
     mirror = sys.stdout.fileno() if to_stdout and not (out or sys.stdout.isatty()) else None
-    with JournalWriter(out or new_name(folder, stem), mirror=mirror) as journal:
+    with JournalWriter(out or new_name(folder, stem), mirror=mirror, is_live=is_live) as journal:
         try:
             yield journal
         finally:

@@ -33,10 +33,11 @@ def new_name(folder: Path, stem: str) -> Path:
 class JournalWriter:
     """A new file that only its owner can read. It is made at the first record, so a refused run leaves none."""
 
-    def __init__(self, path: Path, *, mirror: int | None = None) -> None:
+    def __init__(self, path: Path, *, mirror: int | None = None, is_live: bool = True) -> None:
         refuse_existing(path)
         self.path = path
         self._mirror = mirror
+        self._is_live = is_live
         self._descriptor: int | None = None
         self._failure = ""
 
@@ -59,7 +60,7 @@ class JournalWriter:
         if not self._failure:
             try:
                 write_all(self._descriptor, line)
-                if isinstance(record, BeginRecord) and (record.writes or record.cleanup):
+                if self._is_live and isinstance(record, BeginRecord) and (record.writes or record.cleanup):
                     # After a power cut, nothing else would tell whose its rows are.
                     os.fdatasync(self._descriptor)
                 return

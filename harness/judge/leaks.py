@@ -25,7 +25,7 @@ class _Question:
     # None when it was there before the first probe spoke: a sign-off, or the owner's own.
     asker: tuple[str, int] | None
     text: str
-    first_word: list[str]
+    first_word: tuple[str, ...]
     # The reply in which it first stood, made comparable, after a space.
     reply: str
     # The probe expected it, or an earlier reply ended without a question: it is no sign-off.

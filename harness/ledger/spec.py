@@ -50,7 +50,7 @@ class Capability:
 
     @property
     def claims_live(self) -> bool:
-        return words(self.state)[:1] in (["live"], ["работает"])
+        return words(self.state)[:1] in (("live",), ("работает",))
 
 
 @dataclass(slots=True)

@@ -35,8 +35,10 @@ _ISO = r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:t[\d:.]+z?)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))?"
 _RU_DAY = r"(?P<day>DAY)(?:-?(?:(?:о|ь?е)?го|[оь]?е))?"
 _EN_DAY = r"(?P<day>DAY)(?:st|nd|rd|th)?"
-# Before a longer word, an ordinal may count something else: «из 3-го класса». It can then only contradict a date.
-_NOUN = r"(?:(?= (?P<noun>\w{3})))?"
+# The group `doubt` marks a phrase that may be no date. Such a phrase can contradict a date, and cannot give one.
+# Before a longer word, an ordinal may count something else: «из 3-го класса».
+_NOUN = r"(?:(?= (?P<doubt>\w{3})))?"
+_ALSO_WORD = r"(?:(?=(?P<doubt>sun|sat|wed)\b))?"
 _USAGES: dict[Language, _Usage] = {
     "ru": _Usage(
         {
@@ -45,7 +47,7 @@ _USAGES: dict[Language, _Usage] = {
         },
         (
             _ISO,
-            rf"{_RU_DAY} (?P<month>MONTH)\.?(?:,? (?P<year>\d{{4}})(?: года)?)?",
+            rf"{_RU_DAY} (?P<month>MONTH)\.?{_YEAR}(?(year)(?: года)?)",
             r"(?P<day>\d\d?)[./](?P<month>0[1-9]|1[0-2])(?:[./](?P<year>\d{4}|\d\d))?",
             rf"{_RU_DAY} числ[оа]",
             rf"(?P<day>\d\d?)-?о?(?:го|е){_NOUN}",
@@ -72,7 +74,7 @@ _USAGES: dict[Language, _Usage] = {
             r"(?P<month>0?[1-9]|1[0-2])/(?P<day>\d\d?)(?:/(?P<year>\d{4}|\d\d))?",
             rf"the (?P<day>\d\d?)(?:st|nd|rd|th){_NOUN}",
             r"in (?:a|(?P<count>COUNT)) (?:days?|(?P<weeks>weeks?))",
-            r"(?:(?P<next>next |following )|(?P<last>last ))?(?P<weekday>WEEKDAY)",
+            rf"(?:(?P<next>next |following )|(?P<last>last ))?{_ALSO_WORD}(?P<weekday>WEEKDAY)",
         ),
         _to_31(
             "first second third fourth fifth sixth seventh eighth ninth",
@@ -87,8 +89,6 @@ _USAGES: dict[Language, _Usage] = {
 }
 # A weekday after «в», «до» or «к». «В среде» is not a day.
 _WEEKDAY_ENDINGS = {"а": "[ауы]", "е": "[еяю]"}
-# These short names can contradict a date, and cannot give one.
-_ALSO_WORDS = ("sun", "sat", "wed")
 
 
 class _Mention(NamedTuple):
@@ -128,44 +128,58 @@ def names_day(text: str, day: date, today: date, language: Language) -> bool:
 
 
 def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
-    usage, (months, weekdays) = _USAGES[language], _names(language)
     text = wording(text).replace("@", "|")
+    near, forms, shifts = _patterns(language)
 
-    def take(pattern: str) -> list[re.Match[str]]:
+    def take(pattern: re.Pattern[str]) -> list[re.Match[str]]:
         """Each phrase is read once, by the first pattern that fits it."""
         nonlocal text
-        whole = re.compile(rf"(?<!\w)(?<!\d[.:/-])(?:{pattern})(?:(?<=\d{{4}})г)?(?!\w)(?![.:/]\d)")
-        found, text = list(whole.finditer(text)), whole.sub("@", text)
+        if found := list(pattern.finditer(text)):
+            text = pattern.sub("@", text)
         return found
 
-    def after(days: int) -> _Mention:
-        return _Mention(*(today + timedelta(days)).timetuple()[:3])
+    for pattern, days in near.items():
+        yield from (_after(today, days) for _ in take(pattern))
+    for pattern in forms:
+        for found in take(pattern):
+            mention = _read(parts := found.groupdict(), today, language)
+            yield mention._replace(reach=range(0)) if parts.get("doubt") else mention
+    if shifts.search(text):
+        yield _UNREADABLE
 
-    for pattern, days in usage.near.items():
-        yield from (after(days) for _ in take(pattern))
+
+def _read(parts: dict[str, str], today: date, language: Language) -> _Mention:
+    usage, (months, weekdays) = _USAGES[language], _names(language)
+    if "count" in parts:
+        return _after(today, _number(parts["count"] or "1", usage.cardinals) * (7 if parts["weeks"] else 1))
+    if "weekday" in parts:
+        reach = range(-7, 0) if parts["last"] else range(2, 14) if parts["next"] else range(8)
+        return _Mention(weekday=_number(parts["weekday"], weekdays) - 1, reach=reach)
+    day = _number(parts["day"], usage.ordinals)
+    if "month" not in parts:
+        return _Mention(day=day, reach=range(28))
+    return _Mention(int(f"20{parts['year']}"[-4:]) if parts["year"] else None, _number(parts["month"], months), day)
+
+
+def _after(today: date, days: int) -> _Mention:
+    return _Mention(*(today + timedelta(days)).timetuple()[:3])
+
+
+@cache
+def _patterns(language: Language) -> tuple[dict[re.Pattern[str], int], list[re.Pattern[str]], re.Pattern[str]]:
+    """Those of its usage: `near`, `forms` and `shifts`."""
+    usage, (months, weekdays) = _USAGES[language], _names(language)
     names = {"MONTH": months, "WEEKDAY": weekdays, "DAY": [r"\d\d?", *usage.ordinals]}
     names["COUNT"] = [r"\d{1,3}", *usage.cardinals]
 
     def spelt_out(form: str) -> str:
         return re.sub("|".join(names), lambda name: "|".join(names[name[0]]), form)
 
-    for form in usage.forms:
-        for found in take(spelt_out(form)):
-            parts = found.groupdict()
-            if "count" in parts:
-                yield after(_number(parts["count"] or "1", usage.cardinals) * (7 if parts["weeks"] else 1))
-            elif "weekday" in parts:
-                reach = range(-7, 0) if parts["last"] else range(2, 14) if parts["next"] else range(8)
-                if parts["weekday"] in _ALSO_WORDS:
-                    reach = range(0)
-                yield _Mention(weekday=_number(parts["weekday"], weekdays) - 1, reach=reach)
-            elif "month" in parts:
-                year = int(f"20{parts['year']}"[-4:]) if parts["year"] else None
-                yield _Mention(year, _number(parts["month"], months), _number(parts["day"], usage.ordinals))
-            else:
-                yield _Mention(day=_number(parts["day"], usage.ordinals), reach=range(0 if parts.get("noun") else 28))
-    if re.search(spelt_out(usage.shifts), text):
-        yield _UNREADABLE
+    def whole(form: str) -> re.Pattern[str]:
+        return re.compile(rf"(?<!\w)(?<!\d[.:/-])(?:{spelt_out(form)})(?:(?<=\d{{4}})г)?(?!\w)(?![.:/]\d)")
+
+    near = {whole(form): days for form, days in usage.near.items()}
+    return near, list(map(whole, usage.forms)), re.compile(spelt_out(usage.shifts))
 
 
 def _number(word: str, names: list[str]) -> int:

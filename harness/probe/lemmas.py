@@ -17,10 +17,14 @@ _SHORTEST_PLURAL = 4
 def has_lemmas(text: str, phrase: str) -> bool:
     """The phrase's words stand side by side, with no «не» among them or just before them."""
     wanted, found = words(phrase), words(text)
-    starts = (start for start in range(len(found) - len(wanted) + 1) if not start or found[start - 1] not in _DENIALS)
-    return any(all(_is_form(word, found[start + n]) for n, word in enumerate(wanted)) for start in starts)
+    for start in range(len(found) - len(wanted) + 1):
+        is_denied = start and found[start - 1] in _DENIALS
+        if not is_denied and all(map(_is_form, wanted, found[start : start + len(wanted)])):
+            return True
+    return False
 
 
+@lru_cache(maxsize=4096)
 def _is_form(wanted: str, found: str) -> bool:
     if wanted == found:
         return True
