@@ -2,10 +2,11 @@ PYTHON ?= python3
 TARGET = sandbox
 BIN := .venv/bin
 
-.PHONY: run test coverage lint ledger home-assistant ovos agno bench
+.PHONY: run test coverage lint docs ledger home-assistant ovos agno bench
 
+# With no --out, run-probes would copy its journal into a pipe.
 run: .venv/.run
-	$(BIN)/run-probes probes_field.json --target $(TARGET) $(ARGS)
+	$(BIN)/run-probes probes_field.json --target $(TARGET) --out out/run-$$(date +%Y%m%d-%H%M%S-%N).jsonl $(ARGS) 2>&1
 
 test: .venv/.test
 	$(BIN)/pytest tests -n 3 --dist loadfile -ra $(ARGS)
@@ -21,6 +22,9 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.run
+	$(BIN)/python docs/key_tables.py
 
 ledger: .venv/.run
 	$(BIN)/probes derive --probes probes_field.json probes_tools.json

@@ -1,6 +1,10 @@
 """facebook/bart-large-mnli as a [judge] for English replies, on loopback. It needs torch and transformers.
 
-It prints its address, and answers {"reply": ..., "claim": ...} with {"holds": ...}.
+It prints its address, and answers {"reply": ..., "claim": ...} with {"holds": ...}. A target for it has:
+
+    language = "en"
+    links.nli.url = "${JUDGE_URL}"
+    judge = { link = "nli", json = { reply = "{{reply}}", claim = "{{claim}}" }, value = "body.holds" }
 """
 
 import argparse

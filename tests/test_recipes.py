@@ -1,4 +1,4 @@
-"""Each recipe of docs/connect.md, taken from the page, with only its addresses replaced."""
+"""Each recipe that docs/connect.md lists, with only its addresses replaced."""
 
 import html
 import json
@@ -16,8 +16,8 @@ from tests.support.engine import SANDBOX_PORT, SANDBOX_SOCKET, python_inside
 from tests.support.ntfy import Ntfy
 from tests.support.stack import probe, run_probes, turn
 
-PAGE = (ROOT / "docs/connect.md").read_text("utf-8")
-RECIPES = dict(re.findall(r"^### ([^\n]+).*?```toml\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
+LISTED = re.findall(r"^- \[(.*)\]\((.*)\)$", (ROOT / "docs/connect.md").read_text("utf-8"), re.MULTILINE)
+RECIPES = {title: re.sub(r"(?m)^#.*\n", "", (ROOT / "docs" / path).read_text("utf-8")) for title, path in LISTED}
 URL = "http://127.0.0.1:8080"
 SAID = 'запиши: краска {{nonce}} & <b>"кисть"'
 WRITTEN = {"notes": {"added": 1, "match": {"text": {"contains": "{{nonce}}"}}}}
@@ -140,7 +140,7 @@ def test_the_ntfy_recipe_hears_a_push_and_misses_one_that_never_came(site):
         return {"id": name, "turns": [f"напомни про {name} {{{{nonce}}}}", {"within": seconds, "stores": pushed}]}
 
     site.reply = remind
-    recipe = RECIPES["Notifications through ntfy"].replace(URL, site.url)
+    recipe = RECIPES["Pushes through ntfy"].replace(URL, site.url)
     (site.folder / "probes.toml").write_text(f"settle = 0.1\n{recipe}", "utf-8")
     ntfy = Ntfy(program, site.folder)
     try:
@@ -162,12 +162,14 @@ def test_container_recipes(engine, tmp_path, title):
         assert_works(tmp_path, title, addresses, engine.env)
 
 
-@pytest.mark.parametrize(
-    ("number", "title", "right", "wrong"),
-    [(0, "A JSON API", "body.answer.text", "body.reply"), (1, "Server-sent events", "until = ", "# until = ")],
-)
-def test_the_page_shows_what_the_doctor_prints(site, number, title, right, wrong):
-    assert len(RECIPES) == 10
-    (site.folder / "probes.toml").write_text(RECIPES[title].replace(right, wrong).replace(URL, site.url), "utf-8")
-    printed = command("probes", "doctor", "--watch", 0, cwd=site.folder, env={"CHAT_TOKEN": "open-sesame"}).stdout
-    assert re.findall(r"```\n(FAIL.*?)```", PAGE, re.DOTALL)[number] in printed.replace(site.url, URL)
+def test_the_judge_recipe_takes_no_stray_answer_for_a_no(stack):
+    recipe = (ROOT / "probes/targets/recipes/judge-llama-server.toml").read_text("utf-8")
+    stack.target(recipe[recipe.index("[links.") :].replace(URL, stack.url))
+    stack.routes["/v1/chat/completions"] = lambda _: {"choices": [{"message": {"content": "maybe"}}]}
+    result = stack.run([probe("a", turn("привет", reply={"not": {"means": "отказ"}}))])
+    assert result.statuses == ["error"]
+    assert "[judge]: ok: " in result.stderr
+
+
+def test_every_recipe_is_tested():
+    assert len(RECIPES) + 1 == len(list((ROOT / "probes/targets/recipes").iterdir()))

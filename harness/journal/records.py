@@ -1,4 +1,4 @@
-"""The records of a journal. docs/journal.md describes each field."""
+"""The records of a journal. docs/journal.md gives the format."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar

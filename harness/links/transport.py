@@ -1,4 +1,4 @@
-"""One HTTP exchange over any stream, on h11, the parser of httpx. docs/links.md says why not on httpx.Client."""
+"""One HTTP exchange over any stream, on h11, the parser of httpx. docs/architecture.md says why."""
 
 from functools import lru_cache
 

@@ -1,4 +1,4 @@
-"""Each defect that docs/vary.md names, seen on the bus itself with no harness."""
+"""Each defect that variations found, seen on the bus itself with no harness."""
 
 import pytest
 
