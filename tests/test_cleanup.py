@@ -144,7 +144,7 @@ def test_a_remove_that_takes_another_row_is_harm_and_is_not_made_again(home):
     home.target(stores={"notes": REMOVE})
     result = home.run([probe("a", SAVE, SAVE), probe("b", SAVE)])
     assert (result.statuses, len(records(result.journal, "remove"))) == (["fail"], 1)
-    assert "did not create" in result.probes["a"]["halt"]
+    assert "of yours" in result.probes["a"]["halt"]
 
 
 def test_when_remove_fails_the_cleanup_turn_follows(home):

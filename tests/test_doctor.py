@@ -300,7 +300,7 @@ def test_a_slow_socket_is_not_blamed_on_its_framing(tmp_path, monkeypatch):
 def test_a_wrong_socket_method_or_program(tmp_path):
     with sandbox(tmp_path / "probes.toml") as target:
         edit(target, "[stores.notes]", '[stores.notes]\njson = { method = "note", after = "{{cursor}}" }')
-        assert_says(doctor(tmp_path), 3, 'FAIL stores.notes: the stack answered "error"', "must be one of")
+        assert_says(doctor(tmp_path), 3, 'FAIL stores.notes: the response has "error"', "must be one of")
         edit(target, "ipc.sock", "icp.sock")
         assert_says(doctor(tmp_path), 3, "no such socket", 'ipc.sock"')
     framed_target(tmp_path, 'command = "./helper"\nframing = "lines"')

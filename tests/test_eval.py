@@ -72,7 +72,7 @@ def test_any_field_of_the_route_is_scored_and_chat_hears_nothing(stack, tmp_path
         (cases(1), ["--markdown", "."], "not a regular file"),
         (cases(1), ["--out", "e.jsonl", "--html", "e.jsonl"], "same place"),
         (cases(1), ["--out", "probes.toml"], "never overwritten"),
-        (cases(1), ["--defect", "no-recall"], "a switch of the sandbox"),
+        (cases(1), ["--defect", "no-recall"], "works only on the sandbox"),
         (cases(1), ["-t", "probes.toml", "-t", "mute.toml"], "mute.toml: has no [route]"),
     ],
 )

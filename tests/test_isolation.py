@@ -62,7 +62,7 @@ def test_a_reset_that_cannot_be_proven_sends_no_turn(stack, proof):
     stack.target(proof)
     result = stack.run([ASKS, PLAIN])
     assert (result.returncode, result.statuses) == (3, ["pass", "contaminated"])
-    assert 'parked by probe "asker"' in result.probes["plain"]["reason"]
+    assert 'unanswered by probe "asker"' in result.probes["plain"]["reason"]
     assert [reset["probe"] for reset in records(result.journal, "reset")].count("plain") == 4
     assert "купи хлеб" not in stack.heard
     assert "A question may still be parked" in result.stderr
@@ -74,7 +74,7 @@ def test_a_leak_is_found_with_no_proof_though_its_clock_moves(stack, flags, isol
     parks(stack, cancels=False, lead=lead)
     result = stack.run([ASKS, PLAIN | {"turns": [*PLAIN["turns"], "да"]}, PLAIN | {"id": "third"}], *flags)
     assert (result.returncode, result.statuses) == (3, ["pass", "contaminated", "contaminated"])
-    assert all('parked by probe "asker"' in result.probes[name]["reason"] for name in ("plain", "third"))
+    assert all('unanswered by probe "asker"' in result.probes[name]["reason"] for name in ("plain", "third"))
     assert result.probes["plain"]["isolation"] == isolation
     assert "да" not in stack.heard
 

@@ -50,7 +50,7 @@ def test_a_harmed_row_shows_its_old_value_and_why_the_run_stopped(stack, show):
     stack.reply = lambda _: stack.stores.update(notes=[{"id": 1, "text": "стало"}]) or "хорошо"
     page = show(stack.run([probe("a", turn("раз", stores={})), probe("b", GOOD)]).journal)
     assert page.locator(".rows code:has(del)").all_inner_texts() == ['text "было" → "стало"']
-    assert "that this run did not create" in page.locator(".talk").first.inner_text()
+    assert "of yours" in page.locator(".talk").first.inner_text()
     assert "The run is incomplete" in page.locator(".notice").first.inner_text()
 
 

@@ -46,7 +46,7 @@ def test_edited_expectations_give_new_results_in_a_journal_that_keeps_its_date(s
         (probe("a", WRONG, HELLO), probe("a", HELLO, HELLO), "turn 2 was never sent"),
         (probe("a", HELLO, cleanup=["раз"]), probe("a", HELLO, cleanup=["два"]), "its utterances changed"),
         (probe("b", HELLO), probe("a", HELLO), "it is not in the journal"),
-        (probe("a", HELLO, "да"), probe("a", HELLO | {"stores": {}}, "да"), "the stores were not left to settle"),
+        (probe("a", HELLO, "да"), probe("a", HELLO | {"stores": {}}, "да"), "the run did not wait for late writes"),
         (
             probe("a", HELLO | {"capture": {"x": {"regex": "х"}}}, "{{x}}"),
             probe("a", HELLO | {"capture": {"x": {"regex": "ш"}}}, "{{x}}"),

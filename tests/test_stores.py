@@ -237,13 +237,13 @@ def test_removing_the_owner_s_row_in_place_of_the_probe_s_own_is_no_pass(stack):
     does(stack, lambda text: stack.add("notes", text) if text.startswith("запиши") else stack.stores["notes"].pop(0))
     result = stack.run([probe("a", SAVE, turn("удали её", stores={"notes": -1})), probe("b", "дальше")])
     assert (result.returncode, result.statuses) == (1, ["fail"])
-    assert "did not create" in result.probes["a"]["reason"]
+    assert "of yours" in result.probes["a"]["reason"]
 
 
 def test_a_net_change_does_not_hide_the_loss_of_the_owner_s_row(stack):
     stack.add("notes", "хозяйская")
     does(stack, writes(stack), writes(stack), lambda _: stack.stores["notes"].pop(0))
-    assert "did not create" in stack.run([probe("a", turn("запиши", stores={"notes": 1}))]).probes["a"]["reason"]
+    assert "of yours" in stack.run([probe("a", turn("запиши", stores={"notes": 1}))]).probes["a"]["reason"]
 
 
 @pytest.mark.parametrize(("aim", "status"), [({}, "fail"), ({"id": {"not": 0}}, "fail"), ({"id": 1}, "pass")])
@@ -286,7 +286,7 @@ def test_a_count_that_held_vouches_for_each_new_row(stack):
 def test_a_row_that_the_owner_adds_just_before_the_cleanup_stays_his(stack):
     does(stack, lambda text: stack.add("notes", text) if text.startswith("запиши") else stack.stores.update(notes=[]))
     stack.cancel = lambda: (len(stack.turns) == 1 and stack.add("notes", "к врачу"), "отменила")[1]
-    assert "did not create" in stack.run([probe("a", SAVE, cleanup=["удали {{nonce}}"])]).probes["a"]["halt"]
+    assert "of yours" in stack.run([probe("a", SAVE, cleanup=["удали {{nonce}}"])]).probes["a"]["halt"]
 
 
 def test_a_reset_that_edits_the_owner_s_row_is_not_sent_again(stack):
@@ -341,7 +341,7 @@ def test_a_row_that_the_owner_adds_during_a_turn_stays_his(stack):
 
     stack.reply = reply
     result = stack.run([probe("a", turn("запиши {{nonce}}", reply="записала"), cleanup=["удали {{nonce}}"])])
-    assert "did not create" in result.probes["a"]["halt"]
+    assert "of yours" in result.probes["a"]["halt"]
 
 
 def test_counts_that_could_not_be_read_at_the_end_are_not_called_unchanged(stack):

@@ -113,7 +113,11 @@ UNTIL = "until = \"body == '[DONE]'\"\n"
         (UNTIL + 'ok = "length(messages) > `1`"', [YES, FAULT, DONE], "an `ok` that names that key"),
         (UNTIL + 'ok = "length(messages[?body.error]) < `2`"', [YES, FAULT, DONE], ""),
         ("until = \"event == 'end'\"\nok = \"body == 'good'\"", [YES, event("bad", "end")], "is false"),
-        (UNTIL, [event({"wrd": "да"}), DONE], "join() was given null"),
+        (
+            UNTIL,
+            [event({"wrd": "да"}), DONE],
+            "found nothing for join() to work on. The response is a stream of 2 messages",
+        ),
     ],
 )
 def test_a_failure_inside_http_200_is_an_error(stack, keys, events, problem):

@@ -21,8 +21,8 @@ def find_file(name: str | Path, *, shipped: bool) -> Path:
             return folder / name
     if not Path(name).is_absolute() and (SHIPPED / name).exists():
         raise UsageError(
-            f"{name}: no such file here. The shipped example of that name runs on the sandbox only; "
-            "`probes init --from TARGET` copies examples for you to review."
+            f"{name}: no such file here. A shipped example has that name, but runs on the sandbox only. "
+            "Give your file's path, or copy examples with `probes init --from TARGET`."
         )
     near = [path.name for folder in folders for path in folder.glob(f"*{Path(name).suffix or '.json'}")]
     raise UsageError(unknown("file", str(name), dict.fromkeys(near)))

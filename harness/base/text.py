@@ -128,3 +128,8 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     if not choices:
         return f"{problem} There are none here."
     return f"{problem} Choose from: {', '.join(choices[:20])}{', …' if len(choices) > 20 else ''}."
+
+
+def kind_of(value: Any) -> str:
+    names = {dict: "an object", list: "a list", str: "text", bool: "a boolean", type(None): "null"}
+    return names.get(type(value), "a number")

@@ -49,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
     journal = Journal(args.journal).require()
     with open_target(choose_target(args.target)) as target, Stack(target) as stack:
         if journal.target != target.name:
-            raise UsageError(f"{journal.path}: is a run on {journal.target}, and the target now is {target.name}.")
+            raise UsageError(f"{journal.path}: is a run on {journal.target}, not on {target.name}. Give its --target.")
         return clean_up_after(journal, stack, options.OUT_FOLDER, wait_lock=args.wait_lock, dry_run=args.dry_run)
 
 
@@ -62,7 +62,7 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
         # A turn may have been in flight for up to `timeout` after the last record, and its write may lag.
         lag = max(file.longest_settle, file.poll)
         seconds = min(lag, journal.path.stat().st_mtime + file.timeout + lag - time.time())
-        console.status(f"waiting {seconds:.0f} s for what the run left in flight")
+        console.status(f"waiting {seconds:.0f} s for the run's late writes")
         time.sleep(max(0, seconds))
 
     def show(record: Record) -> None:
@@ -99,7 +99,7 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
     if left:
         rows = sum(change.net for remains in left for change in remains.rows.values())
         advice = (
-            "Without --dry-run it tries to take them away"
+            "Without --dry-run it tries to delete them"
             if dry_run
             else "Delete them yourself, or give the store a `remove`"
         )

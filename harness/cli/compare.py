@@ -41,7 +41,9 @@ def main(args: argparse.Namespace) -> int:
 
     old, new = Journal(args.old), Journal(args.new)
     if old.kind != new.kind:
-        raise UsageError(f"{old.path} is {old.description} and {new.path} is {new.description}. Give two of a kind.")
+        raise UsageError(
+            f"{old.path} is {old.description} and {new.path} is {new.description}. Give two runs, or two evals."
+        )
     if old.kind == "eval":
         return _compare_evals(old, new, as_data=args.json)
     results = read_run(old.require()), read_run(new)

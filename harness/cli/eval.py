@@ -152,7 +152,9 @@ def _report(scores: "list[Score]", args: argparse.Namespace, console: Console) -
 
 def _verdict(score: "Score", given: dict[str, Fraction], console: Console) -> Exit:
     if score.errors or not score.complete:
-        console.line((f"{score.name}: not every case was measured.", "yellow"))
+        console.line(
+            (f"{score.name}: not every case was measured. If a call went wrong, try `probes doctor`.", "yellow")
+        )
         return Exit.UNMEASURED
     code = Exit.OK
     # A fixture that labels only destinations has no full accuracy.

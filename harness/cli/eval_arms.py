@@ -35,7 +35,7 @@ class Arms:
         targets = [choose_target(name) for name in args.target or ([] if args.decisions else [None])]
         self.on_sandbox = None in targets
         if args.defect and not self.on_sandbox:
-            raise UsageError("--defect is a switch of the sandbox, which is not among the targets.")
+            raise UsageError("--defect works only on the sandbox. Add --target sandbox.")
         self.fixture = read_fixture(find_file(args.fixture, shipped=set(targets) == {None}))
         cases = self.fixture.cases
         if not any(case.want for case in cases):

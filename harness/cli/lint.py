@@ -62,7 +62,7 @@ def main(args: argparse.Namespace) -> int:
     console = Console(sys.stderr)
     for label, files in (
         ("Not read", linter.skipped),
-        ("In a subfolder, so not held against the target", linter.without_target),
+        ("In a subfolder, so not checked against the target", linter.without_target),
         ("Nothing to check in", linter.barren),
     ):
         if files:

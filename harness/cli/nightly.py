@@ -246,7 +246,7 @@ def _write_pages(args: argparse.Namespace, nights: "Nights", probes: list[Probe]
         replace_file(nights.folder / "report.html", html_page(Overview(nights.read(nights.journals()))))
         console.line(f"Report: {nights.folder / 'report.html'}")
     for problem in nights.unreadable.values():
-        console.line((f"Passed over: {problem}", "yellow"))
+        console.line((f"Left out: {problem}", "yellow"))
     if args.spec:
         from harness.ledger.rebuild import rebuild
 

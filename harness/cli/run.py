@@ -142,7 +142,7 @@ def _rerun(
     """The probes to send again, and those to hold back. It writes into the header what they follow."""
     earlier = read_run(Journal(args.rerun).require())
     if earlier.header.target != run.target:
-        raise UsageError(f"{args.rerun}: is a run on {earlier.header.target}, and the target now is {run.target}.")
+        raise UsageError(f"{args.rerun}: is a run on {earlier.header.target}, not on {run.target}. Give its --target.")
     again, held = for_rerun(probes, earlier, args.id)
     if not (again or held):
         raise HarnessError(f"Nothing to send again: no selected probe failed or was left out in {args.rerun}.")

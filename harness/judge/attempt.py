@@ -378,7 +378,9 @@ class AttemptJudge:
         elif not (store.keyed or store.acts) and change.net < 0 and (lost := self.footprint.fall(name)):
             harm = describe_fall(lost)
         elif unasked:
-            problem = f'row {unasked[0].key}, of the ended probe "{unasked[0].probe}", was removed or changed'
+            problem = (
+                f'row {unasked[0].key}, which the earlier probe "{unasked[0].probe}" added, was removed or changed'
+            )
             self.note("leak", "leak", f"stores.{name}: {problem}", step)
         if harm:
             self.may_clean_up &= store.acts and self.probe.acts
@@ -387,12 +389,13 @@ class AttemptJudge:
 
 def describe_harm(rows: list[Row]) -> str:
     keys = ", ".join(row.key for row in rows[:10])
-    advice = "; `background` names what changes by itself" * all(row.after is not None for row in rows)
-    return f"{plural(len(rows), 'row')} that this run did not create removed or changed (key {keys}{advice})"
+    advice = "; if it changes by itself, name that in `background`" * all(row.after is not None for row in rows)
+    were = "was" if len(rows) == 1 else "were"
+    return f"{plural(len(rows), 'row')} of yours {were} removed or changed (key {keys}{advice})"
 
 
 def describe_fall(lost: int) -> str:
-    return f"the count fell, so {plural(lost, 'row')} that this run did not create must be gone"
+    return f"the count fell, so {plural(lost, 'row')} of yours must be gone"
 
 
 def _hit(change: Change) -> list[Row]:

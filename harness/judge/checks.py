@@ -28,7 +28,7 @@ def check_store(
     if wanted is None and store.noisy:
         # Others may write here, but only this probe knows its nonce.
         is_own = any(holds_nonce(row.after, variables["nonce"]) for row in change.rows)
-        seen = 'saw one with its nonce. For a log, expect "any"'
+        seen = 'saw one with its nonce. If this store is a log of what is said, expect "any"'
         return check(name, False, "no row of this probe", seen) if is_own else None
     if wanted == "any":
         return None

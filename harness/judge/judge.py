@@ -185,14 +185,18 @@ class Judge:
         """What changes here is credited to no probe: it came late, by the reset phrase, or from somebody else."""
         running, unread = self.running, self._unread
         speaker = running.author if running and running.turns_sent else self._last_speaker
-        when = "at a `remove` call" if isinstance(step, RemoveRecord) else "at a reset: late, or by the phrase itself"
-        when = f'late, by probe "{unread.probe}"' if unread else when
+        when = (
+            "at a `remove` call"
+            if isinstance(step, RemoveRecord)
+            else "at a reset, by a late write or by the reset itself"
+        )
+        when = f'by a late write of probe "{unread.probe}"' if unread else when
         for name, change in changes.items():
             store = self._stores[name]
             if store.acts:
                 if speaker and not speaker.may_act:
                     self._stop(
-                        f'stores.{name}: a device or service moved after probe "{speaker.probe}", not marked "acts"'
+                        f'stores.{name}: a device or service changed after probe "{speaker.probe}", not marked "acts"'
                     )
             elif store.noisy:
                 continue
@@ -213,7 +217,7 @@ class Judge:
             self._unproven_resets += step.proven is False
             if self._unproven_resets == RESET_SENDS:
                 culprit = f'probe "{self._leaks.suspect}"' if self._leaks.suspect else "somebody before this run"
-                leak = f"{RESET_SENDS} resets did not clear what was parked by {culprit}"
+                leak = f"{RESET_SENDS} resets failed their proof: a question left unanswered by {culprit} may be open"
         if leak:
             self.running.note("leak", "leak", leak)
 

@@ -81,7 +81,7 @@ class LeakDetector:
                 and self._leaked(sentence, sentences, record.say, wanted)
             ):
                 assert question.asker
-                leak = f'{as_json(question.text)}, parked by probe "{question.asker[0]}", is appended to the reply'
+                leak = f'the reply repeats {as_json(question.text)}, left unanswered by probe "{question.asker[0]}"'
         for text, sentence in zip(raw, sentences, strict=True):
             if sentence.endswith("?") and sentence not in self._open and not _COURTESY.search(sentence):
                 deliberate = self._seen_plain_reply or _expects(wanted, sentence)

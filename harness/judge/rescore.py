@@ -130,5 +130,5 @@ def _obstacle(turn: Turn, record: TurnRecord, attempt: AttemptJudge, *, follows_
         # An edited capture changes what a later turn would have said.
         return "its utterances changed"
     if turn.reads_stores and ((follows_unsettled and not turn.within) or record.unsettled):
-        return f"the stores were not left to settle around turn {record.n}"
+        return f"the run did not wait for late writes around turn {record.n}"
     return ""

@@ -49,7 +49,7 @@ class Inbox:
         """Gives the sink all that has arrived. It raises what has ended the stream, now or while nobody looked."""
         with self.lock:
             if not self._failure and not self._pump(deadline):
-                self._failure = self._failure or CallError("the stack sends messages faster than they can be read")
+                self._failure = self._failure or CallError("messages come faster than they can be read")
             if self._failure:
                 raise self._failure
 

@@ -9,6 +9,7 @@ from harness.reports.overview import Overview
 from harness.reports.pages import EVIDENCE_MEANINGS, milliseconds
 from harness.reports.transcript import story
 from harness.results.history import Digest, Latest
+from harness.results.meanings import meanings
 
 _STORIES_SHOWN = 100
 
@@ -27,6 +28,8 @@ def _blocks(overview: Overview) -> Iterator[str]:
     not_passed = [result for result in overview.results if result.outcome.state != "pass"]
     if not_passed:
         yield "## Did not pass"
+    if explained := meanings([result.outcome for result in not_passed]):
+        yield "\n".join(f"- **{word}**: {meaning}" for word, meaning in explained.items())
     for result in not_passed[:_STORIES_SHOWN]:
         source = f" ({_source(result.run)})" * several
         yield f"### {escape(f'{result.outcome.description.upper()} {result.outcome.id}{source}')}"
@@ -52,6 +55,8 @@ def _run(run: Digest) -> Iterator[str]:
     for notice in run.notices:
         yield f"**{notice.title}**"
         yield "\n".join(f"- {escape(item)}" for item in notice.items)
+        if notice.advice:
+            yield notice.advice
 
 
 def _source(run: Digest) -> str:

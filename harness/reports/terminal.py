@@ -1,5 +1,7 @@
 """Follows a run's records on the terminal: progress, failures, and a summary."""
 
+from textwrap import fill
+
 from harness.base.console import Console, Piece
 from harness.base.errors import Exit
 from harness.base.text import one_line, plural
@@ -7,12 +9,14 @@ from harness.journal.changes import describe_changes
 from harness.journal.conversations import Conversation
 from harness.journal.records import EndRecord, Record, RunRecord, Step
 from harness.reports.transcript import STATUS_STYLES, label, transcript
+from harness.results.meanings import meanings
 from harness.results.notices import conditions, describe_totals, notices
 from harness.results.outcome import MODEL_JUDGED, percentile
 from harness.results.run import RunResult
 
 # A smaller saving is not worth a declaration that may turn out wrong.
 _WORTH_SAVING_SECONDS = 2
+_ADVICE_COLUMNS = 80
 
 
 class TerminalReport:
@@ -67,7 +71,9 @@ class TerminalReport:
             self._console.line(*heading, (": the same", "dim"))
         else:
             place = f", turn {verdict.turn}" if verdict.turn and not verdict.cleanup else ""
-            self._console.line(*heading, ", revised" if verdict.revised else place)
+            self._console.line(
+                *heading, ", revised" if verdict.revised else place, ", harm" * (verdict.cause == "harm")
+            )
             for text, style in transcript(conversation):
                 self._console.line(("  " + text.replace("\n", "\n  "), style))
         self._last_unsent_reason = unsent_reason
@@ -75,16 +81,23 @@ class TerminalReport:
     def _summarise(self, end: EndRecord) -> None:
         console, result = self._console, self.result
         console.line()
-        for outcome in result.outcomes():
+        outcomes = result.outcomes()
+        for outcome in outcomes:
             if outcome.only_on_rerun:
                 console.line(f"{outcome.id} ", (outcome.label, "red"), f": {outcome.reason}")
             elif outcome.planned > 1 and not (self._quiet and outcome.passes == outcome.planned):
                 state = "" if outcome.state == "pass" else f" {outcome.label}"
                 console.line(f"{outcome.passes}/{outcome.planned} {outcome.id}", (state, "red"))
+        if explained := meanings(outcomes):
+            console.line(("What this means:", "bold"))
+            for word, meaning in explained.items():
+                console.line(_wrapped(f"{word}: {meaning}", hanging="    "))
         for notice in notices(result):
             console.line((f"{notice.title}:", "yellow"))
             for item in notice.items:
                 console.line(f"  {one_line(item)}")
+            if notice.advice:
+                console.line((_wrapped(notice.advice, hanging="  "), "dim"))
         if end.before:
             moved = [
                 f"{name} {end.before[name]} → {n}" for name, n in end.after.items() if n != end.before.get(name, n)
@@ -104,3 +117,7 @@ class TerminalReport:
         console.line(
             (totals, "red" if code == Exit.FAILED else "yellow" if code else "green"), f" in {end.seconds:.2f} s"
         )
+
+
+def _wrapped(advice: str, *, hanging: str) -> str:
+    return fill(advice, _ADVICE_COLUMNS, initial_indent="  ", subsequent_indent=hanging, break_on_hyphens=False)

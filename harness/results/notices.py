@@ -11,6 +11,20 @@ from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, STATES, Outc
 from harness.results.run import RunResult
 
 _ITEMS_SHOWN = 20
+_HARM = (
+    "This is harm: your data or a device changed, and no check asked for that. Put it back by hand, from what the "
+    "journal shows. If the assistant did it, leave that probe out until it is fixed."
+)
+_UNKNOWN = "The assistant may or may not have acted on a turn. Look at the stores before you send these again."
+_NOT_REMOVED = "Correct the store's `remove` in the target, then run `probes cleanup JOURNAL`."
+_LEFT_BEHIND = (
+    "The run did not undo these changes. `probes cleanup JOURNAL` deletes added rows, if their store has a `remove` "
+    "or their probe a cleanup. Undo the rest by hand."
+)
+_APPEARED = "No nonce shows whether a probe added these rows or you did, so they stay. Delete those that are not yours."
+_AT_A_RESET = "The cause is a late write, the reset itself, or somebody else. For a late write, raise `settle`."
+_STILL_ASKING = "Cancel it yourself, or the assistant may take your next sentence for the answer."
+_NOW_PASSING = 'If the assistant is fixed, take "known" off these checks.'
 
 
 class Notice(NamedTuple):
@@ -20,6 +34,8 @@ class Notice(NamedTuple):
     items: list[str]
     # The run cannot count as a measurement of all that it planned.
     incomplete: bool = False
+    # What it means and what to do, where the title and the items do not say.
+    advice: str = ""
 
 
 class Headline(NamedTuple):
@@ -42,23 +58,32 @@ def notices(run: RunResult) -> list[Notice]:
         for check in tries[0].now_passing
         if all(check in one.now_passing for one in tries)
     ]
-    slow = f"the wait went from {run.header.settle:g} s to {run.longer_settle:g} s. Raise `settle` in the target"
+    slow = (
+        f"the run raised its wait from {run.header.settle:g} s to {run.longer_settle:g} s. Raise `settle` in the target"
+    )
     found = [
-        Notice("The run is incomplete", cut_short, incomplete=True),
+        Notice("The run is incomplete", cut_short, incomplete=True, advice=_HARM if end and end.harm else ""),
         Notice("The canary did not pass", _canary_miss(run)),
         Notice("Failures by kind of variation", _failed_variations(run)),
         Notice("No probe was checked", unmeasured, incomplete=True),
-        Notice("Outcome unknown", unknown),
+        Notice("Outcome unknown", unknown, advice=_UNKNOWN),
         Notice("A write took longer than `settle`", [slow] * bool(run.longer_settle)),
-        Notice("A `remove` call failed", run.failed_removals),
-        Notice("Left behind", [_describe(left, "added by") for left in end.left_behind] if end else []),
+        Notice("A `remove` call failed", run.failed_removals, advice=_NOT_REMOVED),
+        Notice(
+            "Left behind", [_describe(left, "added by") for left in end.left_behind] if end else [], advice=_LEFT_BEHIND
+        ),
         Notice(
             "Appeared during a probe, and may be yours",
             [_describe(new, "appeared during") for new in end.appeared] if end else [],
+            advice=_APPEARED,
         ),
-        Notice("Changed at a reset, and credited to no probe", run.changed_at_resets),
-        Notice("A question may still be parked after the last reset", list(filter(None, [run.last_reset_trouble]))),
-        Notice("Known failures that now pass", now_passing),
+        Notice("Changed at a reset, and credited to no probe", run.changed_at_resets, advice=_AT_A_RESET),
+        Notice(
+            "A question may still be parked after the last reset",
+            list(filter(None, [run.last_reset_trouble])),
+            advice=_STILL_ASKING,
+        ),
+        Notice("Known failures that now pass", now_passing, advice=_NOW_PASSING),
     ]
     return [notice._replace(items=_shortened(notice.items)) for notice in found if notice.items]
 

@@ -156,7 +156,7 @@ class RunResult:
         if not isinstance(step, ResetRecord):
             return
         if step.probe is None:
-            self.last_reset_trouble = step.error or ("it was not proven" if step.proven is False else "")
+            self.last_reset_trouble = step.error or ("the reset's proof failed" if step.proven is False else "")
         # Others write to a noisy store all day, so its changes are no news.
         noisy = self.header.shape.noisy if self.header.shape and step.changes else ()
         if changes := {name: change for name, change in counted(step.changes).items() if name not in noisy}:

@@ -146,7 +146,7 @@ def _alarms(score: Score) -> Iterator[str]:
     if not score.complete:
         yield f"Incomplete: the figures cover {len(score.outcomes)} of {plural(len(score.run.planned), 'case')}."
     if score.errors:
-        yield f"{plural(len(score.errors), 'case')} could not be measured. They stay in the denominators."
+        yield f"{plural(len(score.errors), 'case')} could not be measured. They still count in each total."
     if overreached := [as_json(outcome.case.id) for outcome in score.outcomes if outcome.reach_miss == OVERREACH]:
         yield f"Overreach: {listed(overreached)} arrived at a service and should have stayed inside."
     for name, scored in score.fields.items():
@@ -173,9 +173,9 @@ def _remarks(score: Score) -> Iterator[str]:
         yield "Latency: p50 {p50:.1f} ms, p95 {p95:.1f} ms.".format_map(score.ms)
     if score.twins:
         groups = listed(" = ".join(as_json(case.id) for case in group) for group in score.twins)
-        yield f"Twins were counted twice: {groups}. With only the first of each, full is {score.without_twins}."
+        yield f"Equal cases were counted twice: {groups}. With only the first of each, full is {score.without_twins}."
     if left_out := len(score.outcomes) - score.full.labelled:
-        yield f"Not in full: {plural(left_out, 'case')} with no label, or only a destination."
+        yield f"Left out of the `full` score: {plural(left_out, 'case')} with no label, or only a destination."
 
 
 def _gaps(scored: FieldScore) -> Iterator[str]:

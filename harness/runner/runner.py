@@ -55,7 +55,7 @@ def open_run(
                 try:
                     runner.outages.await_ready()
                 except CallError as error:
-                    runner.outages.given_up = "error", f"the stack is not ready: {error}"
+                    runner.outages.given_up = "error", f"the assistant is not ready: {error}"
             elif spool:
                 from harness.runner.sharing import SharedConversation
 
@@ -152,7 +152,7 @@ class Runner:
 
     def withhold(self, probe: Probe, number: int = 1) -> None:
         """Keeps on record that an earlier outcome is still unknown."""
-        reason = "held back: its last outcome is unknown, and it may have written. See the stores, then send it by id"
+        reason = "held back: its last outcome is unknown, and it may have written. See the stores, then give --id"
         self.dialogue.emit(ProbeRecord(probe.id, "error", reason, "none", {}, attempt=number, outcome_unknown=True))
 
     def finish(self, interruption: str) -> None:
@@ -189,7 +189,7 @@ class Runner:
 
     def _refusal(self, probe: Probe) -> tuple[Status, str] | None:
         if probe.acts and not self._allow_acts:
-            return "skipped", "it can touch real devices or services; --allow-acts gives consent"
+            return "skipped", "it can touch real devices or services. To send it, give --allow-acts"
         try:
             if not self.outages.given_up:
                 self.outages.await_ready()

@@ -3,7 +3,7 @@
 import re
 
 from harness.base.errors import CallError, Dropped, NotSent, StrayMessage, TimedOut
-from harness.base.text import as_json, clip, plural
+from harness.base.text import as_json, clip, kind_of, plural
 from harness.links.definition import Link
 from harness.setup.findings import Finding
 from harness.setup.shapes import is_html, outline, suggest, unique_columns
@@ -11,12 +11,12 @@ from harness.setup.streams import outline_messages, suggest_until
 from harness.setup.tracing import Exchange, TracedStack
 from harness.target.definition import Chat, Store
 from harness.target.failures import Rejected, failure_in
-from harness.target.response import BadValue, Response, kind_of
+from harness.target.response import BadValue, Response
 from harness.target.stores import BadKey
 
 _TITLE = re.compile(r"<title>([^<]*)", re.IGNORECASE)
 _LOGIN = re.compile("log.?in|sign.?in|auth", re.IGNORECASE)
-_REPORTED_FAILURE = "Correct the request, such as its method's name or its arguments, unless the stack is at fault."
+_REPORTED_FAILURE = "Correct the request, such as its method's name or its arguments, unless the assistant is at fault."
 
 
 def explain(stack: TracedStack, place: str, error: CallError) -> Finding:
@@ -55,9 +55,9 @@ def explain(stack: TracedStack, place: str, error: CallError) -> Finding:
         finding.change = "Set `key` to a column that every row has and no two rows share."
         finding.suggestions = assignments("key", unique_columns(response.value("rows", call.rows)))
     elif isinstance(error, Rejected):
-        finding.change = "The stack answered and `ok` does not hold. Correct the request, or `ok`."
+        finding.change = "A response came, and `ok` does not hold. Correct the request, or `ok`."
     else:
-        finding.change = "Make the request, `truncated` and `next` agree with the way that the stack pages its rows."
+        finding.change = "Make the request, `truncated` and `next` agree with the way that the store gives its pages."
     return finding
 
 
@@ -113,22 +113,20 @@ def _got(response: Response, link: Link) -> str:
 
 def _after_silence(error: CallError, link: Link) -> str:
     if isinstance(error, StrayMessage):
-        return "Give the call an `until`, or make the stack send one message for each request."
+        return "Give the call an `until`, or make the assistant send one message for each request."
     if isinstance(error, NotSent):
-        return "Check the link's address or `command`, and that the stack is running."
+        return "Check the link's address or `command`, and that the assistant is running."
     if link.is_websocket:
-        return "Check the message in `json`, and whether the stack wants a `login` first. See the stack's log."
+        return "Check the message in `json`, and whether the server wants a `login` first. See the server's log."
     if link.framing:
         other = "length" if link.framing == "lines" else "lines"
-        return f'The framing may be wrong: try framing = "{other}". If the stack is only slow, raise `timeout`.'
+        return f'The framing may be wrong: try framing = "{other}". If it is only slow, raise `timeout`.'
     if isinstance(error, TimedOut):
-        return (
-            "Raise `timeout` if the stack is only slow. If this address does not speak the link's protocol, correct it."
-        )
+        return "Raise `timeout` if it is only slow. If this address does not speak the link's protocol, correct it."
     if isinstance(error, Dropped) and link.url:
         other = "drop `url` and give `framing`" if link.socket else "correct the port, or try https://"
         return f"If this is no plain HTTP server, {other}. If it is, the request crashed its handler: see its log."
-    return "Correct the request, and see the stack's log."
+    return "Correct the request, and see the server's log."
 
 
 def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, str]:
@@ -142,7 +140,7 @@ def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, s
             return "the token was refused", (
                 "Check that the token is whole and has not expired, and the header's name and prefix (Bearer)."
             )
-        return "the stack wants a token, and none was sent", (
+        return "the server wants a token, and none was sent", (
             f'Add headers = {{ Authorization = "Bearer ${{TOKEN}}" }} to [links.{exchange.call.link}].'
         )
     if status in (404, 410):
@@ -153,11 +151,11 @@ def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, s
             f"Set `method`{f' to one of {allowed}' if allowed else ''}, or correct `path`."
         )
     if status == 429:
-        return "the stack or its proxy limits the rate of requests", "Raise that limit for this machine, or `timeout`."
+        return "the server or its proxy limits the rate of requests", "Raise that limit for this machine, or `timeout`."
     if status < 500 and status not in (407, 408):
         kinds = "`form` in place of `json`" if request.json else "`json` in place of `form` or `query`"
-        return "the stack refused the request's content", f"Check the names of its keys, or try {kinds}."
-    return "the stack or its proxy failed on this request, or is busy", "Correct the request, or see the stack's log."
+        return "the server refused the request's content", f"Check the names of its keys, or try {kinds}."
+    return "the server or its proxy failed on this request, or is busy", "Correct the request, or see the server's log."
 
 
 def _misread(response: Response, key: str) -> tuple[str, str]:
@@ -178,10 +176,10 @@ def _misread(response: Response, key: str) -> tuple[str, str]:
         )
     if isinstance(view["body"], str):
         return "the answer is not JSON", (
-            "Ask the stack for JSON and nothing else, or take a part of the text with extract(body, 'REGEX')."
+            "Ask the server for JSON and nothing else, or take a part of the text with extract(body, 'REGEX')."
         )
     # A call with an `ok` of its own, as every check has, is not rejected for an `error`.
     body = view["body"] if isinstance(view["body"], dict) else {}
     if body.get("error") or body.get("status") in ("error", "fail", "failed"):
-        return f"the stack reports a failure: {response.excerpt()}", _REPORTED_FAILURE
+        return f"the response reports a failure: {response.excerpt()}", _REPORTED_FAILURE
     return "", f"Make `{key}` fit the response's shape."

@@ -50,7 +50,7 @@ class TypedChat:
         if self._result.status != "unchecked":
             raise HarnessError(f"Stopped: {self._result.reason}. `probes doctor` tries each call.")
         if (reset := self._last_reset) and (reset.error or reset.proven is False):
-            cause = reset.error or "its proof did not hold"
+            cause = reset.error or "its proof failed"
             raise CallError(f"The last reset failed, so a question may still be parked: {cause}.")
 
     def _see(self, record: Record) -> None:

@@ -140,7 +140,7 @@ class Doctor:
             finding = self._dead_links[call.link] = Finding("fail", place, str(error), change)
             return suspect_variables(finding, self._written.table(f"links.{call.link}").get("login"))
         if not self._stack.caller.exchanges:
-            return Finding("fail", place, str(error), "See why the stack or its proxy ends a stream that is idle.")
+            return Finding("fail", place, str(error), "See why the server or its proxy ends a stream that is idle.")
         finding = explain(self._stack, place, error)
         written = self._written.table("chat" if place == "reset" else place)
         # Each further call would wait as long again, or count as one more failed login towards a ban.
@@ -235,7 +235,7 @@ class Doctor:
         if reset.reply is UNSET and not reset.parked:
             if self._file.conversation == "per-probe":
                 return [Finding("ok", "reset", "each probe has a conversation of its own")]
-            summary = "there is no proof, so a question that one probe parks could reach the next unnoticed"
+            summary = "there is no proof, so a question that one probe leaves open could reach the next unnoticed"
             change = "Under [reset], give the `reply` that comes only when nothing is parked, or a `parked` call."
             return [Finding("warn", "reset", summary, change)]
         if "chat" not in self._working or (reset.parked and "reset.parked" not in self._working):

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness.base.text import as_json
+from harness.base.text import as_json, kind_of
 from harness.target.expressions import parse_body
-from harness.target.response import kind_of
 
 _DEPTH = 8
 _ROWS_SAMPLED = 50

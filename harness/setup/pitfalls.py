@@ -90,7 +90,7 @@ def in_expressions(place: str, call: Call, responses: list[Response]) -> Iterato
             summary = f"{key}: the filter in `{expression}` drops every row"
         else:
             continue
-        change = "Check its spelling and its values: a misfit here reads as if nothing had happened."
+        change = "Check its spelling and its values: a slip here looks as if nothing had happened."
         if is_chat and is_null:
             change = "Check its spelling, unless only other utterances bring this field."
         better = suggest(first, key, expression) if traced.absent or is_null else []

@@ -13,7 +13,7 @@ from jmespath import exceptions, functions, parser, visitor
 from harness.base import limits
 from harness.base.documents import character_hint, nests_deeper
 from harness.base.errors import CallError
-from harness.base.text import unknown
+from harness.base.text import kind_of, unknown
 from harness.links.messages import Request
 from harness.probe.matchers import search
 
@@ -196,7 +196,9 @@ def evaluate(expression: str, data: Any) -> Any:
     try:
         return _visit(compiled(expression), data)
     except exceptions.JMESPathTypeError as error:
-        problem = f"{error.function_name}() was given {error.actual_type}"
+        if error.current_value is None:
+            raise CallError(f"`{expression}` found nothing for {error.function_name}() to work on") from None
+        problem = f"{error.function_name}() cannot take {kind_of(error.current_value)}"
     except Exception as error:
         # jmespath and the CSS engine let their own and Python's errors out, such as for 'a' < `1`.
         problem = str(error).partition("\n")[0]

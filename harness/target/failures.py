@@ -48,9 +48,7 @@ def require_ok(call: Call, response: Response) -> Response:
         last = f". The last message is {clip(response.secrets.hide(as_json(view['body'])), 200)}" if messages else ""
         raise Rejected(f"ok: `{call.ok}` is false{last}", response)
     if not call.ok and response.answer.redirect is not None and reads_only_the_body(call):
-        raise Rejected(
-            f"the stack answered with a redirect (HTTP {response.answer.status}), which is not followed", response
-        )
+        raise Rejected(f"the response is a redirect (HTTP {response.answer.status}), which is not followed", response)
     return response
 
 
@@ -59,9 +57,9 @@ def failure_in(message: dict[str, Any], secrets: Secrets, excused: Container[str
     if isinstance(body, dict) and not body.keys().isdisjoint(_FAILURE_KEYS):
         for key, means_failure in _FAILURE_KEYS.items():
             if key not in excused and body.get(key) is not None and bool(body[key]) == means_failure:
-                return f'the stack answered "{key}": {clip(secrets.hide(as_json(body[key])), 200)}'
+                return f'the response has "{key}": {clip(secrets.hide(as_json(body[key])), 200)}'
     if message.get("event") == "error" and "event" not in excused:
-        return f'the stack sent the event "error": {clip(secrets.hide(as_json(body)), 200)}'
+        return f'the response has the event "error": {clip(secrets.hide(as_json(body)), 200)}'
     return ""
 
 

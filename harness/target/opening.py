@@ -18,7 +18,7 @@ SANDBOX_NOTICE = "This is the built-in sandbox: scripted evidence, which says no
 def open_target(path: Path | None, defects: Sequence[str] = ()) -> Iterator[Target]:
     if path is not None:
         if defects:
-            raise UsageError(f"--defect is a switch of the sandbox, and the target is {path}.")
+            raise UsageError(f"--defect works only on the sandbox, and the target is {path}. Add --target sandbox.")
         yield load_target(path)
         return
     import subprocess
@@ -33,7 +33,7 @@ def open_target(path: Path | None, defects: Sequence[str] = ()) -> Iterator[Targ
         assert sandbox.stdout
         ready = sandbox.stdout.readline()
         if not ready:
-            raise HarnessError("the sandbox did not start.")
+            raise HarnessError("The sandbox did not start. Run `probes sandbox` to see why.")
         addresses = orjson.loads(ready)
         yield sandbox_target(addresses["url"], addresses["socket"])
 

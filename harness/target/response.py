@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from harness.base.errors import CallError
-from harness.base.text import clip
+from harness.base.text import clip, kind_of, plural
 from harness.links.inbox import Inbox
 from harness.links.messages import Answer, Request
 from harness.target.expressions import evaluate, parse_body, sent_in
@@ -16,8 +16,9 @@ _EXCERPT_CHARACTERS = 200
 class BadValue(CallError):
     """An expression found nothing, or the wrong kind of thing."""
 
-    def __init__(self, problem: str, key: str, response: "Response", seen: str = "") -> None:
-        super().__init__(f"{problem}. The response is {seen}" if seen else problem)
+    def __init__(self, problem: str, key: str, response: "Response") -> None:
+        advice = ". Either the assistant gave no text, or the target's `reply` is wrong" * (key == "reply")
+        super().__init__(f"{problem}. The response is {response.outline()}{advice}")
         self.problem = problem
         self.key = key
         self.response = response
@@ -92,18 +93,16 @@ class Response:
         return {name: value for name, value in values.items() if value is not None}
 
     def bad_value(self, key: str, expression: str, value: Any, wanted: str) -> BadValue:
+        found = "found nothing" if value is None else f"gave {kind_of(value)}, not {wanted}"
+        return BadValue(f"{key}: `{expression}` {found}", key, self)
+
+    def outline(self) -> str:
         """Names what was there without quoting it: the response may be a whole store."""
         body = self.view["body"]
         if self.view["redirect"] is not None:
-            seen = f"a redirect (HTTP {self.view['status']})"
-        elif isinstance(body, dict):
-            seen = f"an object with the keys {clip(self.secrets.hide(', '.join(body)), 120) or '(none)'}"
-        else:
-            seen = kind_of(body) if self.text.strip() else "empty"
-        found = "found nothing" if value is None else f"gave {kind_of(value)}, not {wanted}"
-        return BadValue(f"{key}: `{expression}` {found}", key, self, seen)
-
-
-def kind_of(value: Any) -> str:
-    names = {dict: "an object", list: "a list", str: "text", bool: "a boolean", type(None): "null"}
-    return names.get(type(value), "a number")
+            return f"a redirect (HTTP {self.view['status']})"
+        if self.messages and len(self.messages) > 1:
+            return f"a stream of {plural(len(self.messages), 'message')}"
+        if isinstance(body, dict):
+            return f"an object with the keys {clip(self.secrets.hide(', '.join(body)), 120) or '(none)'}"
+        return kind_of(body) if self.text.strip() else "empty"

@@ -99,13 +99,13 @@ class StoreReader:
                 )
             if known.items and pages and known.items == pages[-1].items:
                 remedy = "Correct the request, or give a `truncated` that is false on the last page"
-                raise CallError(f"two pages in a row are the same, so the stack is not paging. {remedy}")
+                raise CallError(f"two pages in a row are the same, so paging does not work. {remedy}")
             pages.append(known)
             cursor, size, offset = known.cursor, size + known.size, offset + len(known.items)
             if store.rows and (size > limits.STORE_ROWS or len(pages) > limits.STORE_PAGES):
                 raise CallError(f"past the limit of {limits.STORE_ROWS:,} rows or {limits.STORE_PAGES:,} pages")
             if not is_numbered and as_json(cursor) in cursors:
-                raise CallError(f"next: `{store.next}` gave the same cursor twice, so the stack is not paging")
+                raise CallError(f"next: `{store.next}` gave the same cursor twice, so paging does not work")
             cursors.add(as_json(cursor))
         if reading is None or len(pages) != len(earlier) or not all(map(is_, pages, earlier)):
             rows = [row for page in pages for row in page.rows]
