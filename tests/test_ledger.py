@@ -10,6 +10,7 @@ import yaml
 from harness.base.errors import UsageError
 from harness.ledger.rebuild import rebuild, vet
 from tests.support.cli import ROOT, command, write_json
+from tests.support.docs import shell
 from tests.support.stack import probe, turn
 from tests.test_spec import DOMAINS, SPEC, ledger
 
