@@ -9,6 +9,7 @@ import pytest
 
 from harness.base.errors import UsageError
 from harness.journal.records import Shape, StoreTraits
+from harness.judge.checks import check_value
 from harness.probe.definition import parse_probes
 from harness.probe.matchers import Matcher, holds
 from harness.probe.placeholders import LANGUAGE, REPLIED_AT, fill_text, new_nonce
@@ -92,6 +93,23 @@ DAYS = {
 def test_day(language, day):
     naming, others = (texts.split("|") for texts in DAYS[language, day])
     assert [text for text in naming + others if fits({"day": day}, text, language)] == naming
+
+
+@pytest.mark.parametrize(
+    ("day", "text", "problem"),
+    [
+        ("2027-01-03", "Напомню завтра, в понедельник", ', but "понедельник" is not 2027-01-03'),
+        ("2027-01-03", "Напомню завтра и буду напоминать всю неделю", ', but "неделю" may move or deny a date'),
+        ("2027-01-03", "Напомню, но не завтра", ', but "не …" may move or deny a date'),
+        ("2027-01-03", "Напомню сегодня", ', but "сегодня" is today, not 2027-01-03'),
+        ("2027-01-17", "Напомню в воскресенье", ', but "воскресенье" is not enough to tell that it is 2027-01-17'),
+        ("2027-01-03", "Напомню", ", but it names no day"),
+        ("2027-01-03", "Завтра", ""),
+    ],
+)
+def test_a_failed_day_names_the_words_that_spoiled_it(day, text, problem):
+    check = check_value("reply", Matcher(contains="напомню", day=day), text, {"now": SATURDAY}, "contains")
+    assert check.message == f'expected contains "напомню" and day "{day}"{problem}'
 
 
 def test_a_time_names_its_day_in_the_targets_zone():

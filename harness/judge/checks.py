@@ -11,7 +11,7 @@ from harness.journal.changes import describe_change
 from harness.journal.records import Change, Check, Row, StoreTraits
 from harness.judge.ownership import holds_nonce
 from harness.probe.definition import Rows, StoreExpectation, Turn
-from harness.probe.matchers import Bare, Expectation, describe, holds
+from harness.probe.matchers import Bare, Expectation, day_problem, describe, holds
 from harness.probe.placeholders import Variables, names_in
 
 STILL = Change(0)
@@ -111,6 +111,8 @@ def check_value(name: str, expected: Expectation, value: Any, variables: Variabl
         return Check(name, True, wanted)
     seen = "but the field is missing" if value is None else f"got {as_json(value)}"
     message = f"expected {wanted}" if bare == "contains" else f"expected {wanted}, {seen}"
+    if problem := day_problem(expected, value, variables):
+        message += f", but {problem}"
     return Check(name, False, wanted, message + _alphabet_hint(wanted, as_text(value)))
 
 

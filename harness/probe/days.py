@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from functools import cache
 from typing import NamedTuple
 
-from harness.base.text import fold, wording
+from harness.base.text import as_json, fold, wording
 from harness.journal.records import Language
 
 
@@ -100,6 +100,7 @@ class _Mention(NamedTuple):
     weekday: int | None = None
     # The distances from today at which those parts are enough to tell the date.
     reach: range = range(-183, 366)
+    phrase: str = ""
 
     def agrees_with(self, day: date) -> bool:
         parts = day.year, day.month, day.day, day.weekday()
@@ -116,15 +117,23 @@ def as_date(text: str, now: datetime) -> date:
     return (moment.astimezone(now.tzinfo) if moment.tzinfo else moment).date()
 
 
-def names_day(text: str, day: date, today: date, language: Language) -> bool:
-    """It names this day, and no other but today."""
+def why_not_day(text: str, day: date, today: date, language: Language) -> str:
+    """An empty text if it names this day, and no other but today."""
     mentions, ahead = list(_mentions(text, today, language)), (day - today).days
-    if not all(mention.agrees_with(day) or mention.agrees_with(today) for mention in mentions):
-        return False
+    for mention in mentions:
+        if not (mention.agrees_with(day) or mention.agrees_with(today)):
+            problem = "may move or deny a date" if mention.day == _UNREADABLE.day else f"is not {day}"
+            return f"{as_json(mention.phrase)} {problem}"
+    agreeing = [mention for mention in mentions if mention.agrees_with(day)]
+    counted = agreeing
     if ahead and any(mention.day and mention.agrees_with(today) for mention in mentions):
         # In «сегодня, в субботу» the weekday is today's, and not that of a week later.
-        mentions = [mention for mention in mentions if not mention.agrees_with(today)]
-    return any(mention.agrees_with(day) and (mention.year or ahead in mention.reach) for mention in mentions)
+        counted = [mention for mention in agreeing if not mention.agrees_with(today)]
+    if any(mention.year or ahead in mention.reach for mention in counted):
+        return ""
+    if agreeing:
+        return f"{as_json(agreeing[0].phrase)} is not enough to tell that it is {day}"
+    return f"{as_json(mentions[0].phrase)} is today, not {day}" if mentions else "it names no day"
 
 
 def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
@@ -139,13 +148,13 @@ def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
         return found
 
     for pattern, days in near.items():
-        yield from (_after(today, days) for _ in take(pattern))
+        yield from (_after(today, days)._replace(phrase=found[0]) for found in take(pattern))
     for pattern in forms:
         for found in take(pattern):
-            mention = _read(parts := found.groupdict(), today, language)
+            mention = _read(parts := found.groupdict(), today, language)._replace(phrase=found[0])
             yield mention._replace(reach=range(0)) if parts.get("doubt") else mention
-    if shifts.search(text):
-        yield _UNREADABLE
+    if shift := shifts.search(text):
+        yield _UNREADABLE._replace(phrase=shift[0].replace("@", "…"))
 
 
 def _read(parts: dict[str, str], today: date, language: Language) -> _Mention:

@@ -101,19 +101,28 @@ def _own_keys_hold(matcher: Matcher, value: Any, variables: Variables) -> bool:
         phrases = [fill_text(part, variables) for part in listed(matcher.lemma)]
         if not all(has_lemmas(_searchable(value), phrase) for phrase in phrases):
             return False
-    if matcher.day is not UNSET and not _names_day(_searchable(value), fill_text(matcher.day, variables), variables):
+    if matcher.day is not UNSET and _why_not_day(matcher.day, value, variables):
         return False
     return matcher.means is UNSET or all(variables[OPINIONS][claim] for claim in listed(matcher.means))
 
 
-def _names_day(text: str, wanted: str, variables: Variables) -> bool:
-    from harness.probe.days import as_date, names_day
+def day_problem(expected: Expectation, value: Any, variables: Variables) -> str:
+    """What in the value keeps the matcher's own `day` from holding, if anything does."""
+    if value is None or not isinstance(expected, Matcher) or expected.day is UNSET:
+        return ""
+    problems = [_why_not_day(expected.day, value, then) for then in each_time(variables)]
+    return problems[0] if all(problems) else ""
 
+
+def _why_not_day(template: str, value: Any, variables: Variables) -> str:
+    from harness.probe.days import as_date, why_not_day
+
+    wanted = fill_text(template, variables)
     try:
         day = as_date(wanted, variables["now"])
     except (ValueError, OverflowError):
         raise Undecided(f'"day" needs a date such as 2027-01-03, and got {as_json(wanted)}') from None
-    return names_day(text, day, variables["now"].date(), variables.get(LANGUAGE) or "ru")
+    return why_not_day(_searchable(value), day, variables["now"].date(), variables.get(LANGUAGE) or "ru")
 
 
 def search(pattern: str, text: str, variables: Variables) -> str | None:
