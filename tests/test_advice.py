@@ -34,6 +34,7 @@ def test_a_status_is_explained_once_and_no_other(stack, probes, in_target, expla
     result = stack.run(probes)
     assert f"What this means: {explained}" in summary(result)
     assert summary(result).count(explained) == 1
+    assert [line for line in result.stderr.splitlines() if line.count("`") % 2] == []
     markdown = command("probes", "report", result.journal, cwd=stack.folder).stdout
     assert markdown.count("\n- **") == 1
     assert explained.replace(":", "**:") in markdown
@@ -48,8 +49,16 @@ def test_harm_is_named_and_is_not_put_down_to_a_check(stack):
     stack.reply = lambda _: stack.stores.update(notes=[]) or "хорошо"
     result = stack.run(twice(PASSES))
     assert "FAIL a, turn 1, harm\n" in result.stderr
-    assert "Put it back by hand" in summary(result)
+    assert "put it back by hand" in summary(result)
     assert "What this means" not in result.stderr
+
+
+def test_a_probe_that_was_only_stopped_by_harm_is_not_blamed(stack):
+    stack.add("notes", "моя заметка")
+    stack.cancel = lambda: (stack.turns and stack.stores.update(notes=[])) or "отменила"
+    result = stack.run(twice(PASSES))
+    assert "ERROR b\n" in result.stderr
+    assert "This is harm" in summary(result)
 
 
 def test_rows_that_stay_come_with_what_to_do(stack):

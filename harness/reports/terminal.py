@@ -1,5 +1,6 @@
 """Follows a run's records on the terminal: progress, failures, and a summary."""
 
+import re
 from textwrap import fill
 
 from harness.base.console import Console, Piece
@@ -71,9 +72,9 @@ class TerminalReport:
             self._console.line(*heading, (": the same", "dim"))
         else:
             place = f", turn {verdict.turn}" if verdict.turn and not verdict.cleanup else ""
-            self._console.line(
-                *heading, ", revised" if verdict.revised else place, ", harm" * (verdict.cause == "harm")
-            )
+            # A probe that was only stopped by harm is an error, and is not blamed for it.
+            harm = ", harm" * (verdict.cause == "harm" and verdict.status == "fail")
+            self._console.line(*heading, ", revised" if verdict.revised else place, harm)
             for text, style in transcript(conversation):
                 self._console.line(("  " + text.replace("\n", "\n  "), style))
         self._last_unsent_reason = unsent_reason
@@ -91,13 +92,13 @@ class TerminalReport:
         if explained := meanings(outcomes):
             console.line(("What this means:", "bold"))
             for word, meaning in explained.items():
-                console.line(_wrapped(f"{word}: {meaning}", hanging="    "))
+                console.line(_wrapped(f"{word}: {meaning}"))
         for notice in notices(result):
             console.line((f"{notice.title}:", "yellow"))
             for item in notice.items:
                 console.line(f"  {one_line(item)}")
             if notice.advice:
-                console.line((_wrapped(notice.advice, hanging="  "), "dim"))
+                console.line((_wrapped(f"→ {notice.advice}"), "dim"))
         if end.before:
             moved = [
                 f"{name} {end.before[name]} → {n}" for name, n in end.after.items() if n != end.before.get(name, n)
@@ -119,5 +120,8 @@ class TerminalReport:
         )
 
 
-def _wrapped(advice: str, *, hanging: str) -> str:
-    return fill(advice, _ADVICE_COLUMNS, initial_indent="  ", subsequent_indent=hanging, break_on_hyphens=False)
+def _wrapped(advice: str) -> str:
+    """A `command` stays on one line, so that it can be copied."""
+    glued = re.sub("`.*?`", lambda command: command[0].replace(" ", "\0"), advice)
+    lines = fill(glued, _ADVICE_COLUMNS, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False)
+    return lines.replace("\0", " ")

@@ -8,8 +8,8 @@ _MEANINGS = {
     "fail": "The assistant did not do what a check expects. Fix the assistant, or the check if it asks too much.",
     "flaky": "The probe both passed and failed, so the assistant is not consistent. --repeat shows how often it fails.",
     "contaminated": (
-        "An earlier conversation reached into the probe, so it neither passed nor failed. "
-        "Check that the target's reset cancels an open question: `probes doctor` tries it."
+        "An earlier conversation may have reached into the probe, so it neither passed nor failed. "
+        "The target's reset must cancel an open question, and its proof must fit: `probes doctor` tries both."
     ),
     "error": (
         "The probe could not be measured, so it neither passed nor failed. "

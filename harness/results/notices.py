@@ -12,8 +12,8 @@ from harness.results.run import RunResult
 
 _ITEMS_SHOWN = 20
 _HARM = (
-    "This is harm: your data or a device changed, and no check asked for that. Put it back by hand, from what the "
-    "journal shows. If the assistant did it, leave that probe out until it is fixed."
+    "This is harm: your data or a device changed, and no check asked for that. Unless you did it yourself, put it "
+    "back by hand from what the journal shows, and leave the probe out until the assistant is fixed."
 )
 _UNKNOWN = "The assistant may or may not have acted on a turn. Look at the stores before you send these again."
 _NOT_REMOVED = "Correct the store's `remove` in the target, then run `probes cleanup JOURNAL`."
