@@ -5,7 +5,7 @@ import pytest
 from harness.journal.conversations import Conversation
 from harness.journal.records import Change, Check, ProbeRecord, Row, TurnRecord
 from harness.results.compare import compare_outcomes
-from harness.results.outcome import AttemptResult, Outcome
+from harness.results.outcome import AttemptResult, Attempts, Outcome
 from tests.support.cli import command
 from tests.support.journals import GOOD, edit, routing_eval, without_end
 from tests.support.stack import probe, turn
@@ -27,7 +27,9 @@ def attempt(state="pass", *, say="раз", reply="два", ms=1.0, n=1, nonce=""
 
 
 def compare_probes(old, new):
-    return compare_outcomes(*([Outcome.of(*item) for item in side.items()] for side in (old, new)))
+    return compare_outcomes(
+        *({id: Outcome.of(id, Attempts(tuple(one))) for id, one in side.items()} for side in (old, new))
+    )
 
 
 def moves(old, new):

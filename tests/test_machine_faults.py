@@ -95,7 +95,7 @@ def test_a_full_disk_stops_the_run_and_every_finished_line_reads_back(stack):
         assert run.wait() == 3
     journal = read_run(stack.folder / "j.jsonl")
     assert not journal.is_closed
-    assert journal.each_attempt()[0].state == "pass"
+    assert next(journal.each_attempt()).state == "pass"
     assert stack.turns.count("привет") == stack.turns.count("убери") < 20
     assert stack.heard[-1] == "отмена"
 

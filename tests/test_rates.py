@@ -8,7 +8,7 @@ import pytest
 
 from harness.journal.conversations import Conversation
 from harness.journal.records import ProbeRecord
-from harness.results.outcome import AttemptResult, Outcome
+from harness.results.outcome import AttemptResult, Attempts, Outcome
 from harness.results.standing import standing_after
 from tests.support.cli import command, records, write_json
 from tests.support.stack import probe, turn
@@ -23,7 +23,9 @@ def outcome(signs, repeat=1, min_pass=0):
         ProbeRecord("one", STATUSES[sign], "", "sent", {}, attempt=number, halt="harm" * (sign == "h"))
         for number, sign in enumerate(signs, 1)
     )
-    return Outcome.of("one", [AttemptResult.of(Conversation([], one), None) for one in verdicts], repeat, min_pass)
+    return Outcome.of(
+        "one", Attempts(tuple(AttemptResult.of(Conversation([], one), None) for one in verdicts)), repeat, min_pass
+    )
 
 
 def answer(stack, signs):

@@ -93,6 +93,8 @@ def test_rescore_gives_the_run_s_own_verdicts(stack):
         probes = {name: drawn_probe(chance, name) for name in "abcd"}
         lines = journal_of(stack, chance, probes)
         own = verdicts(map(decode, lines))
-        assert verdicts(rescore(decode(lines[0]), map(decode, lines[1:]), probes)) == own, seed
+        run = decode(lines[0])
+        recorded = {entry.id: entry for entry in run.probes}
+        assert verdicts(rescore(run, map(decode, lines[1:]), probes, recorded)) == own, seed
         causes |= {verdict.cause for verdict in own[:-1]}
     assert causes == {"", "check", "call", "harm", "late row", "leak", "stopped"}

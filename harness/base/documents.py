@@ -22,20 +22,31 @@ Count = Annotated[int, Meta(ge=0)]
 Seconds = Annotated[float, Meta(ge=0, le=limits.WAIT_SECONDS)]
 Name = Annotated[str, Meta(min_length=1)]
 
+_PART_ITEMS = 500
+
 
 class Definition(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """A part of a file that people write. The text under a field describes that key in the schema and the manual."""
 
 
 def read_text(path: Path) -> str:
+    return _decoded(_read_bytes(path), path)
+
+
+def _read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limits.FILE_BYTES + 1)
-        if len(data) > limits.FILE_BYTES:
-            raise UsageError(f"{path}: larger than the limit of {limits.FILE_BYTES // limits.MIB} MiB.")
-        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from None
+    if len(data) > limits.FILE_BYTES:
+        raise UsageError(f"{path}: larger than the limit of {limits.FILE_BYTES // limits.MIB} MiB.")
+    return data
+
+
+def _decoded(data: bytes, path: Path) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}: line {line} is not UTF-8. Save the file as UTF-8.") from None
@@ -43,6 +54,36 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path) -> Any:
     return parse_json(read_text(path), str(path))
+
+
+def read_json_parts(path: Path, key: str) -> Iterator[Any]:
+    """A file that is one long list, or has one under `key`, as several files that each hold a stretch of the list.
+
+    Parsed whole, it would take fifteen times its size. Any other file comes whole, and so does a faulty one.
+    """
+    data = _read_bytes(path)
+    try:
+        top = msgspec.json.decode(data, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
+        items = top if isinstance(top, list) else msgspec.json.decode(top[key], type=list[msgspec.Raw])
+        head = tail = b""
+        if isinstance(top, dict):
+            start = data.index(top[key])
+            head, tail = data[:start], data[start + len(top[key]) :]
+        # The same text may also stand earlier, under another key.
+        is_cut = isinstance(top, list) or msgspec.json.decode(head + b"null" + tail)[key] is None
+    except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
+        is_cut = False
+    if not (is_cut and items):
+        yield parse_json(_decoded(data, path), str(path))
+        return
+    for start in range(0, len(items), _PART_ITEMS):
+        part = b"".join([head, b"[", b",".join(items[start : start + _PART_ITEMS]), b"]", tail])
+        # Only the whole file can tell the line of a byte that is not UTF-8.
+        try:
+            text = part.decode()
+        except UnicodeDecodeError:
+            text = _decoded(data, path)
+        yield parse_json(text, str(path))
 
 
 def parse_json(text: str, source: str) -> Any:

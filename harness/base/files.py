@@ -1,6 +1,7 @@
 """Where input files are found, and how output files are replaced."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.base.errors import UsageError
@@ -28,10 +29,10 @@ def find_file(name: str | Path, *, shipped: bool) -> Path:
     raise UsageError(unknown("file", str(name), dict.fromkeys(near)))
 
 
-def replace_file(path: Path, content: str | bytes, *, mode: int = 0o600) -> None:
+def replace_file(path: Path, content: str | bytes | Iterable[str], *, mode: int = 0o600) -> None:
     """Writes the whole file or leaves the old one as it was. Private by default: replies hold the owner's life."""
     path = path.resolve()
-    data = content.encode() if isinstance(content, str) else content
+    pieces = [content] if isinstance(content, str | bytes) else content
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -39,7 +40,7 @@ def replace_file(path: Path, content: str | bytes, *, mode: int = 0o600) -> None
             mode = path.stat().st_mode & 0o777
         try:
             with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(data)
+                file.writelines(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

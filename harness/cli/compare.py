@@ -11,7 +11,10 @@ exit codes:
 """
 
 import argparse
-from itertools import groupby
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from harness.results.compare import KINDS, compare_runs
+    from harness.results.compare import compare_runs
     from harness.results.run import read_run
 
     old, new = Journal(args.old), Journal(args.new)
@@ -51,8 +54,7 @@ def main(args: argparse.Namespace) -> int:
     worse = any(move.worse for move in moves)
     sides = {"old": _side(results[0]), "new": _side(results[1])}
     if args.json:
-        groups = {kind: [_as_data(move) for move in moves if move.kind == kind] for kind in KINDS}
-        print(as_json({"worse": worse, "moved": bool(moves)} | sides | groups))
+        sys.stdout.writelines(_json_pieces({"worse": worse, "moved": bool(moves)} | sides, moves))
     else:
         console = Console()
         for name, side in sides.items():
@@ -94,18 +96,34 @@ def _side(result: "RunResult") -> dict[str, Any]:
     }
 
 
+def _json_pieces(summary: dict[str, Any], moves: Sequence["Move"]) -> Iterator[str]:
+    """One object: the summary, and then a list for each kind of move."""
+    from harness.results.compare import KINDS
+
+    yield as_json(summary).removesuffix("}")
+    for kind in KINDS:
+        yield f',"{kind}":['
+        for number, move in enumerate(move for move in moves if move.kind == kind):
+            yield "," * (number > 0) + as_json(_as_data(move))
+        yield "]"
+    yield "}\n"
+
+
 def _as_data(move: "Move") -> dict[str, Any]:
     return {name: value for name, value in move._asdict().items() if name not in ("kind", "is_rewording")}
 
 
-def show_moves(moves: list["Move"], console: Console, *, every_reply: bool = False) -> None:
-    folded = [move for move in moves if move.is_rewording and not every_reply]
-    for kind, in_group in groupby(
-        (move for move in moves if not (folded and move.is_rewording)), key=lambda move: move.kind
-    ):
-        group = list(in_group)
+def show_moves(moves: Sequence["Move"], console: Console, *, every_reply: bool = False) -> None:
+    def shown() -> Iterator["Move"]:
+        return (move for move in moves if every_reply or not move.is_rewording)
+
+    def reworded() -> Iterator[str]:
+        return (probe for probe, _ in groupby(move.id for move in moves if move.is_rewording and not every_reply))
+
+    sizes = Counter(move.kind for move in shown())
+    for kind, group in groupby(shown(), key=lambda move: move.kind):
         console.line()
-        console.line((f"{kind.replace('_', ' ').capitalize()} ({len(group)})", "bold"))
+        console.line((f"{kind.replace('_', ' ').capitalize()} ({sizes[kind]})", "bold"))
         for move in group:
             change, *more = _describe(move)
             name = move.id if move.turn is None else f"{move.id}, turn {move.turn}"
@@ -114,9 +132,9 @@ def show_moves(moves: list["Move"], console: Console, *, every_reply: bool = Fal
             for text in filter(None, more):
                 console.line((f"    {one_line(clip(text, 600))}", "dim"))
     console.line()
-    if reworded := list(dict.fromkeys(move.id for move in folded)):
-        names = ", ".join(reworded[:_NAMES_SHOWN]) + ", …" * (len(reworded) > _NAMES_SHOWN)
-        console.line(one_line(f"Only reworded, in {plural(len(reworded), 'probe')}: {names} (compare --replies)"))
+    if probes := sum(1 for _ in reworded()):
+        names = ", ".join(islice(reworded(), _NAMES_SHOWN)) + ", …" * (probes > _NAMES_SHOWN)
+        console.line(one_line(f"Only reworded, in {plural(probes, 'probe')}: {names} (compare --replies)"))
     if worse := sum(move.worse for move in moves):
         console.line((f"Got worse: {plural(worse, 'change')}, marked with !", "red"))
     else:

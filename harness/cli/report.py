@@ -14,7 +14,7 @@ exit codes:
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from harness.base.console import Console
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from harness.reports.html import html_page
-    from harness.reports.junit import junit_report, junit_suite
+    from harness.reports.junit import JUnitReport
     from harness.reports.overview import Overview
     from harness.reports.summary import markdown_report
     from harness.results.history import in_order
@@ -44,7 +44,7 @@ def main(args: argparse.Namespace) -> int:
 
     outputs = {name: path for name in _FORMATS if (path := getattr(args, name))} or {"markdown": _STDOUT}
     refuse_foreign(*outputs.values())
-    console, suites = Console(sys.stderr), []
+    console, junit = Console(sys.stderr), JUnitReport()
     journals = in_order(_open(args.journals, console))
     if not journals:
         raise UsageError(f"{args.journals[0]}: holds no journal of a run of probes (*.jsonl).")
@@ -52,18 +52,18 @@ def main(args: argparse.Namespace) -> int:
     def read(journal: Journal) -> RunResult:
         result = read_run(journal)
         if "junit" in outputs:
-            suites.append(junit_suite(result))
+            junit.add(result)
         return result
 
     overview = Overview(map(read, journals))
-    writers = {
-        "html": lambda: html_page(overview),
-        "junit": lambda: junit_report(suites),
+    writers: dict[str, Callable[[], Iterable[str]]] = {
+        "html": lambda: [html_page(overview)],
+        "junit": junit.pieces,
         "markdown": lambda: markdown_report(overview),
     }
     for name, path in outputs.items():
         if path == _STDOUT:
-            sys.stdout.write(writers[name]())
+            sys.stdout.writelines(writers[name]())
         else:
             replace_file(path, writers[name]())
             console.line(f"Wrote {path}")

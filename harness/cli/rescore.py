@@ -21,15 +21,16 @@ from msgspec.structs import replace
 
 from harness.base.console import Console
 from harness.base.files import find_file
+from harness.base.shelves import Pile, Shelf
 from harness.cli import options
 from harness.cli.shared import open_journal
 from harness.journal.reading import Journal
-from harness.journal.records import FORMAT
+from harness.journal.records import FORMAT, ProbeEntry
 from harness.judge.rescore import rescore
-from harness.probe.definition import read_probe_files
-from harness.probe.validation import vet_files
+from harness.probe.definition import Probe, each_probe
+from harness.probe.validation import vet_probe
 from harness.reports.terminal import TerminalReport
-from harness.runner.plan import entries
+from harness.runner.plan import entry
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,16 +43,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     journal = Journal(args.journal).require()
     old = journal.header()
-    files = read_probe_files(find_file(name, shipped=old.target == "sandbox") for name in args.files)
-    vet_files(files, old.shape)
-    probes = {probe.id: probe for in_file in files.values() for probe in in_file}
-    recorded = {entry.id for entry in old.probes}
+    probes, entries = Shelf(Probe), Pile(ProbeEntry)
+    for path, probe in each_probe([find_file(name, shipped=old.target == "sandbox") for name in args.files]):
+        vet_probe(probe, old.shape, str(path))
+        probes[probe.id] = probe
+        entries.append(entry(probe, path.name))
+    recorded = Shelf(ProbeEntry, ((one.id, one) for one in old.probes))
+    new_names = (name for name in probes if name not in recorded)
     # It keeps the date, since the evidence is no newer than it was.
     run = replace(
         old,
         format=FORMAT,
-        probes=entries(files),
-        selected=[name for name in old.planned if name in probes] + [name for name in probes if name not in recorded],
+        probes=entries,
+        selected=Pile(str, chain((name for name in old.planned if name in probes), new_names)),
         id=os.urandom(8).hex(),
         rescore_of={"journal": journal.path.name, "id": old.rescore_of.get("id", old.id)},
         rescored=datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -62,7 +66,7 @@ def main(args: argparse.Namespace) -> int:
     console = Console(sys.stderr)
     report = TerminalReport(console, quiet=args.quiet)
     with open_journal(args.out, "rescored", console, is_live=False) as new:
-        for record in chain([run], rescore(old, (record for _, record in journal.records()), probes)):
+        for record in chain([run], rescore(old, (record for _, record in journal.records()), probes, recorded)):
             new.write(record)
             report(record)
         if dropped := [name for name in old.planned if name not in probes]:

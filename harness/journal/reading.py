@@ -1,7 +1,7 @@
 """Reads a journal of any format, one record at a time."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
 from io import BytesIO
@@ -12,17 +12,51 @@ import msgspec
 
 from harness.base import limits
 from harness.base.errors import UsageError
-from harness.journal.records import FORMAT, Record, RunRecord
+from harness.base.shelves import Pile
+from harness.journal.records import FORMAT, ProbeEntry, Record, RunRecord
+
+_LONG_LINE_BYTES = 256 * 1024
+_BOM = b"\xef\xbb\xbf"
 
 
-def decode(line: bytes) -> Record:
-    record: Record = _decoder().decode(line.removeprefix(b"\xef\xbb\xbf"))
+def decode(line: bytes | bytearray) -> Record:
+    record: Record = _decoder(Record).decode(memoryview(line)[len(_BOM) :] if line.startswith(_BOM) else line)
     return record
 
 
 @cache
-def _decoder() -> "msgspec.json.Decoder[Any]":
-    return msgspec.json.Decoder(Record)
+def _decoder(kind: Any) -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(kind)
+
+
+def _long_header(line: bytes | bytearray) -> Record:
+    """Its two lists may name every probe of a huge run, so they are decoded item by item, onto piles."""
+
+    def pile(kind: Any, items: msgspec.Raw) -> Pile[Any]:
+        return Pile(kind, map(_decoder(kind).decode, _decoder(list[msgspec.Raw]).decode(items)))
+
+    fields = _decoder(dict[str, msgspec.Raw]).decode(line)
+    run = decode(msgspec.json.encode(fields | {"probes": [], "selected": None}))
+    if not isinstance(run, RunRecord):
+        return run
+    run.probes = pile(ProbeEntry, fields["probes"])
+    is_selected = "selected" in fields and fields["selected"] != msgspec.Raw(b"null")
+    run.selected = pile(str, fields["selected"]) if is_selected else Pile(str, (entry.id for entry in run.probes))
+    return run
+
+
+def _lines(file: BinaryIO) -> Iterator[bytes | bytearray]:
+    while line := file.readline(_LONG_LINE_BYTES):
+        yield line if line.endswith(b"\n") else _finished(bytearray(line), file)
+
+
+def _finished(line: bytearray, file: BinaryIO) -> bytearray:
+    """It grows in place, where `readline` would hold it twice."""
+    while part := file.readline(min(_LONG_LINE_BYTES, limits.JOURNAL_LINE_BYTES - len(line))):
+        line += part
+        if part.endswith(b"\n"):
+            break
+    return line
 
 
 def journals_in(paths: Iterable[Path]) -> Iterator[Path]:
@@ -58,13 +92,17 @@ class Journal:
         """Each finished line with its offset. A torn last line is left out, and the run then has no end."""
         offset, has_header = 0, False
         with self._open() as file:
-            for number, line in enumerate(iter(lambda: file.readline(limits.JOURNAL_LINE_BYTES), b""), 1):
-                if record := self._decoded(line, number):
+            for number, line in enumerate(_lines(file), 1):
+                record, length = self._decoded(line, number), len(line)
+                if isinstance(line, bytearray):
+                    # The reader of this record may need the room.
+                    line.clear()
+                if record:
                     if has_header and isinstance(record, RunRecord):
                         raise UsageError(f"{self.path}: holds more than one run. Give each journal a file of its own.")
                     has_header = True
                     yield offset, record
-                offset += len(line)
+                offset += length
 
     def records_at(self, offsets: Iterable[int]) -> Iterator[Record]:
         with self._open() as file:
@@ -91,9 +129,13 @@ class Journal:
             raise UsageError(f"{self.path}: has format {run.format}. Upgrade probe-harness to read it.")
         return run
 
-    def _decoded(self, line: bytes, number: int) -> Record | None:
+    def _decoded(self, line: bytes | bytearray, number: int) -> Record | None:
         if len(line) == limits.JOURNAL_LINE_BYTES:
             raise UsageError(f"{self.path}: line {number} is longer than a journal's limit.")
+        if number == 1 and len(line) > _LONG_LINE_BYTES:
+            # Decoding it whole names any fault better.
+            with suppress(ValueError, KeyError, RecursionError, msgspec.DecodeError):
+                return _long_header(line)
         try:
             return decode(line)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

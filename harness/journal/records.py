@@ -1,6 +1,6 @@
 """The records of a journal. docs/journal.md gives the format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -162,9 +162,9 @@ class RunRecord(Line, tag="run"):
     evidence: Evidence
     started: Verbatim[str]
     about: dict[str, Any]
-    probes: list[ProbeEntry]
+    probes: Sequence[ProbeEntry]
     # The ids to be sent, in order. None means all of `probes`.
-    selected: Verbatim[list[str] | None] = None
+    selected: Verbatim[Sequence[str] | None] = None
     kind: Literal["probes", "eval", "cleanup"] = "probes"
     id: Verbatim[str] = ""
     version: Verbatim[str] = ""
@@ -191,7 +191,7 @@ class RunRecord(Line, tag="run"):
     fixture: Verbatim[dict[str, Any]] = {}
 
     @property
-    def planned(self) -> list[str]:
+    def planned(self) -> Sequence[str]:
         return [entry.id for entry in self.probes] if self.selected is None else self.selected
 
     def schedule(self) -> Iterator[tuple[str, int]]:

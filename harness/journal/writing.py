@@ -2,15 +2,17 @@
 
 import os
 import stat
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
 from harness.base.errors import HarnessError, UsageError
 from harness.base.files import refuse_existing
-from harness.journal.records import BeginRecord, Record
+from harness.base.shelves import Pile
+from harness.journal.records import BeginRecord, Record, RunRecord
 
 _encode = msgspec.json.Encoder().encode
 
@@ -20,9 +22,29 @@ class JournalFull(HarnessError):
 
 
 def encode(record: Record) -> bytes:
-    # Many readers end a line at these too.
-    line = _encode(record).replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
-    return line.replace(b"\xc2\x85", b"\\u0085") + b"\n"
+    return _unbroken(_encode(record)) + b"\n"
+
+
+def _header_pieces(run: RunRecord) -> Iterator[bytes]:
+    """Its lists may be piles, too long to hold as one text. A NUL, which JSON never has, keeps the place of each."""
+    piles: list[Pile[Any]] = []
+
+    def set_aside(pile: Pile[Any]) -> msgspec.Raw:
+        piles.append(pile)
+        return msgspec.Raw(b"[\0]")
+
+    *parts, last = _unbroken(msgspec.json.encode(run, enc_hook=set_aside)).split(b"\0")
+    for part, pile in zip(parts, piles, strict=True):
+        yield part
+        yield from (b"," * (n > 0) + _unbroken(_encode(batch))[1:-1] for n, batch in enumerate(pile.batches()))
+    yield last + b"\n"
+
+
+def _unbroken(text: bytes) -> bytes:
+    """Many readers end a line at these too."""
+    return (
+        text.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029").replace(b"\xc2\x85", b"\\u0085")
+    )
 
 
 def new_name(folder: Path, stem: str) -> Path:
@@ -47,9 +69,17 @@ class JournalWriter:
 
     def write(self, record: Record) -> None:
         """The record is with the operating system when this returns."""
+        if isinstance(record, RunRecord):
+            for piece in _header_pieces(record):
+                self._append(piece)
+        else:
+            # After a power cut, nothing else would tell whose its rows are.
+            may_write = self._is_live and isinstance(record, BeginRecord) and (record.writes or record.cleanup)
+            self._append(encode(record), sync=bool(may_write))
+
+    def _append(self, line: bytes, *, sync: bool = False) -> None:
         if self._descriptor is None:
             self._descriptor = self._create()
-        line = encode(record)
         if self._mirror is not None:
             try:
                 write_all(self._mirror, line)
@@ -60,8 +90,7 @@ class JournalWriter:
         if not self._failure:
             try:
                 write_all(self._descriptor, line)
-                if self._is_live and isinstance(record, BeginRecord) and (record.writes or record.cleanup):
-                    # After a power cut, nothing else would tell whose its rows are.
+                if sync:
                     os.fdatasync(self._descriptor)
                 return
             except OSError as error:

@@ -310,8 +310,8 @@ class AttemptJudge:
         checks = []
         for name, store in self._stores.items():
             wanted, change = expected.get(name), changes.get(name, STILL)
-            if wanted == "any":
-                self.author.unbounded.add(name)
+            if wanted == "any" and name not in self.author.unbounded:
+                self.author.unbounded += (name,)
             hit = unasked = [row for row in _hit(change) if step or (name, row.key) in self._deferred]
             try:
                 check = check_store(name, wanted, change, store, self.variables)
@@ -342,9 +342,7 @@ class AttemptJudge:
         """The check held, so it asked for this change."""
         added, removed, _ = expected_counts(wanted or 0)
         if self._stores[name].listens:
-            self.author.repeats.setdefault(name, []).extend(
-                [partial(fits, wanted, variables=self.variables)] * bool(added)
-            )
+            self.author.repeats += ((name, partial(fits, wanted, variables=self.variables)),) * bool(added)
             return
         new = concerned(wanted, change.added, self._stores[name], self.variables) if added else []
         self.footprint.vouch(name, [*new, *_hit(change)])

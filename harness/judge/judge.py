@@ -155,7 +155,7 @@ class Judge:
                     is_news = during_turn and not (row.aside or row.probe or self._stores[store].noisy)
                     self.leftovers.note(store, row, speaker if is_news else "")
             if isinstance(whose, Author) and row.before is None and (row.aside or step.cleanup) and not row.background:
-                is_repeat = any(repeats(row) for repeats in whose.repeats.get(store, ()))
+                is_repeat = any(repeats(row) for name, repeats in whose.repeats if name == store)
                 late[whose] = merged(
                     late.get(whose, {}), {} if is_repeat else {store: Change(1, [Row(row.key, after=row.after)])}
                 )

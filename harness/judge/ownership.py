@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from harness.base.text import as_json, fold
@@ -23,9 +23,9 @@ class Author:
     # When it last asked for a row of its own to be taken away.
     cleaned_at: float | None = None
     # The stores of which it expected "any".
-    unbounded: set[str] = field(default_factory=set)
-    # By store: tells a message that repeats one that it expected.
-    repeats: dict[str, list[Callable[[Row], bool]]] = field(default_factory=dict)
+    unbounded: tuple[str, ...] = ()
+    # Each store in which it expected a message, and what tells a repeat of that message.
+    repeats: tuple[tuple[str, Callable[[Row], bool]], ...] = ()
 
 
 # "unproven": it has no nonce, and appeared during a turn of the running probe.

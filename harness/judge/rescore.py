@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from harness.base.text import as_json
@@ -12,6 +12,7 @@ from harness.journal.records import (
     MASK,
     BeginRecord,
     EndRecord,
+    ProbeEntry,
     ProbeRecord,
     Record,
     RunRecord,
@@ -26,30 +27,33 @@ from harness.probe.definition import Probe, Turn
 from harness.probe.placeholders import fill_text
 
 
-def rescore(old: RunRecord, records: Iterable[Record], probes: Mapping[str, Probe]) -> Iterator[Record]:
-    """The records that follow the new journal's header."""
+def rescore(
+    old: RunRecord, records: Iterable[Record], probes: Mapping[str, Probe], recorded: Mapping[str, ProbeEntry]
+) -> Iterator[Record]:
+    """The records that follow the new journal's header. `recorded` holds the probes of the old one, by id."""
     totals: Counter[str] = Counter()
     end: EndRecord = StopRecord({}, {}, {}, stopped="the recorded run is incomplete")
-    recorded = {entry.id for entry in old.probes}
+    is_kept = lru_cache(maxsize=64)(probes.__contains__)
     for name in (name for name in probes if name not in recorded):
         totals["error"] += 1
         yield ProbeRecord(name, "error", "needs a new run: it is not in the journal", "none", {})
-    for record in _judged(old, records, probes):
+    for record in _judged(old, records, probes, recorded):
         if isinstance(record, EndRecord):
             end = record
         elif isinstance(record, ProbeRecord):
-            if record.id in probes:
+            if is_kept(record.id):
                 totals[record.status] += 1
                 totals["pass"] -= record.revised
                 yield record
-        elif isinstance(record, BeginRecord | Step) and (record.probe is None or record.probe in probes):
+        elif isinstance(record, BeginRecord | Step) and (record.probe is None or is_kept(record.probe)):
             yield record
     yield replace(end, totals=dict(+totals))
 
 
-def _judged(run: RunRecord, records: Iterable[Record], probes: Mapping[str, Probe]) -> Iterator[Record]:
+def _judged(
+    run: RunRecord, records: Iterable[Record], probes: Mapping[str, Probe], entries: Mapping[str, ProbeEntry]
+) -> Iterator[Record]:
     judges = defaultdict[str, Judge](lambda: Judge(run))
-    entries = {entry.id: entry for entry in run.probes}
     gatherer = Gatherer()
 
     def again(old: Conversation) -> Iterator[Record]:
@@ -123,7 +127,7 @@ def _replay(
 
 def _obstacle(turn: Turn, record: TurnRecord, attempt: AttemptJudge, *, follows_unsettled: bool) -> str:
     """Why the journal cannot show how this turn would be judged now, or an empty text."""
-    if MASK in as_json(to_builtins([record.say, record.reply, record.fields, record.changes])):
+    if MASK in as_json([record.say, record.reply, record.fields, record.changes]):
         return f"the journal hides a secret in turn {record.n}"
     say = attempt.due_answer.say if attempt.due_answer else turn.say
     if not record.cleanup and not (can_fill(attempt, turn) and fill_text(say, attempt.variables) == record.say):

@@ -1,6 +1,7 @@
 """Which probes exist today, as far as the headers of journals show."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +29,7 @@ class Catalog:
         self.newest: dict[str, Listing] = {}
         self.live: dict[str, Listing] = {}
 
-    def see(self, entries: list[ProbeEntry], source: Path, *, live: bool) -> None:
+    def see(self, entries: Sequence[ProbeEntry], source: Path, *, live: bool) -> None:
         listed = {entry.id: Listing(entry, source) for entry in entries}
         for listings in (self.newest, self.live) if live else (self.newest,):
             # Only a shared probe shows that two files of one name are one file. A test module lists just what ran.

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -141,7 +142,7 @@ class _Scorer:
         kind, found = next(iter(ran.items()))
         reason, detail = found[0].reason, f"{found[0].probe} {found[0].detail}"
         if reason == "pass" and kind == "live":
-            if any(finding.result and finding.result.outcome.attempts[0].reads_stores for finding in found):
+            if any(finding.result and finding.result.outcome.worst.reads_stores for finding in found):
                 return self._entry("pass", None, "", kind, found)
             reason, detail = "no-readback", "its probes passed, and none of them checked the stores"
         elif kind != "live" and reason in ("pass", *_FAILURES):
@@ -188,7 +189,7 @@ class _Scorer:
                 result.entry.id, one.verdict.status, self._located(result), result.run.journal.id, one.verdict.attempt
             )
             for result in results
-            for one in result.outcome.attempts[:1]
+            for one in islice(result.outcome.worst_first(), 1)
         ]
         return Verdict(
             verdict,
@@ -217,7 +218,7 @@ def _reason(outcome: Outcome) -> tuple[str, str]:
     elif outcome.state == "unreached" and outcome.attempts:
         detail = f"finished only {len(outcome.attempts)} of {outcome.planned} repeats"
     elif reason == "check-failed":
-        names = ", ".join(dict.fromkeys(check.name for check in outcome.attempts[0].failed))
+        names = ", ".join(dict.fromkeys(check.name for check in outcome.worst.failed))
         detail += f": {names}" * bool(names)
     return reason, detail + " (known)" * (outcome.state == "known")
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from harness.journal.records import Shape
 from harness.lint.findings import Fault, invalid
 from harness.lint.probes import lint_probes
 from harness.lint.utterances import Corpus
-from harness.probe.definition import read_probe_data
+from harness.probe.definition import read_probe_data, read_probe_parts
 from harness.probe.fixture import parse_fixture
 from harness.probe.tables import SUFFIXES, has_header, read_table
 
@@ -54,15 +54,17 @@ class Linter:
         # In a folder, other YAML may be anybody's configuration, and JSONL a journal or recorded decisions.
         is_yaml = suffix in YAML_SUFFIXES and (named or path.name.startswith("probes_"))
         is_table = suffix in SUFFIXES and (named or (suffix != ".jsonl" and has_header(path)))
-        data = read_probe_data(path) if suffix == ".json" or is_yaml else None
+        parts = read_probe_parts(path) if suffix == ".json" or is_yaml else iter([None])
+        data = next(parts)
         kind = PROBE_FILE if is_yaml else FIXTURE if is_table else _kind_of(data)
         if suffix in _TRAINING_SUFFIXES and path.is_file():
             kind, findings = TRAINING_FILE, self._corpus.add_training_file(path)
         elif kind == FIXTURE:
+            data = read_probe_data(path) if list(islice(parts, 1)) else data
             read = partial(read_table, path) if is_table else partial(parse_fixture, data, path)
             findings = self._corpus.add_fixture(read, path, None if nested else self._route_fields)
         elif kind == PROBE_FILE:
-            findings = lint_probes(data, path, None if nested else self._shape)
+            findings = lint_probes(chain([data], parts), path, None if nested else self._shape)
         elif named:
             raise UsageError(
                 'is not a .json file with "probes" or "cases" in it, nor a .txt training file, '

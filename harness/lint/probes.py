@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,30 +22,22 @@ _PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}")
 _REGEX_SYNTAX = re.compile(r"\\u\w{4}|\\.|\[[^\[\]]*\]")
 
 
-def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Fault]:
-    """Each probe is read by itself, so that one fault does not hide the next. A fault outside them is raised."""
-    if isinstance(data, list):
-        data = {"probes": data}
-    entries = data.get("probes") if isinstance(data, dict) else None
-    parse_probes(data | {"probes": []} if isinstance(entries, list) else data, str(path))
+def lint_probes(parts: Iterable[Any], path: Path, shape: Shape | None) -> Iterator[Fault]:
     ids: set[str] = set()
-    scripts: dict[tuple[str, ...], Probe] = {}
-    for number, entry in enumerate(entries or (), 1):
-        try:
-            [probe] = parse_probes(data | {"probes": [entry]}, str(path))
-            vet_probe(probe, shape, str(path))
-        except UsageError as fault:
-            # Read alone, a probe with no id is called the first.
-            yield invalid(path, str(fault).replace(f"{path}: probe 1", f"probe {number}", 1))
+    # What is said, to the first probe that says it.
+    scripts: dict[tuple[str, ...], str] = {}
+    for probe in _each_probe(parts, path, shape):
+        if isinstance(probe, Fault):
+            yield probe
             continue
         place = f'probe "{probe.id}"'
         if probe.id in ids:
             yield invalid(path, f"{place}: another probe has this id. Rename one.")
         ids.add(probe.id)
         utterances: list[Turn | Answer] = [one for turn in probe.main_turns for one in (turn, *(turn.answers or ()))]
-        first = scripts.setdefault(tuple(fold(one.say) for one in utterances), probe)
-        if first is not probe:
-            yield Fault(str(path), "twin", f'{place}: says the same as probe "{first.id}". Merge their checks.')
+        if (script := tuple(fold(one.say) for one in utterances)) in scripts:
+            yield Fault(str(path), "twin", f'{place}: says the same as probe "{scripts[script]}". Merge their checks.')
+        scripts.setdefault(script, probe.id)
         yield from mixed_scripts(path, place, " ".join(_texts(to_builtins([probe.turns, probe.cleanup, probe.always]))))
         if probe.stores is not UNSET:
             yield from mixed_scripts(path, f"{place}, stores", " ".join(_texts(to_builtins(probe.stores))))
@@ -57,6 +50,22 @@ def lint_probes(data: Any, path: Path, shape: Shape | None) -> Iterator[Fault]:
                 'so its row cannot be told from a real one. Add a "match" with {{nonce}}, or a "cleanup".'
             )
             yield Fault(str(path), "unmarked-write", f"{place}: {problem}")
+
+
+def _each_probe(parts: Iterable[Any], path: Path, shape: Shape | None) -> Iterator[Probe | Fault]:
+    """Each probe is read by itself, so that one fault does not hide the next. A fault outside them is raised."""
+    before = count()
+    for part in parts:
+        data = {"probes": part} if isinstance(part, list) else part
+        entries = data.get("probes") if isinstance(data, dict) else None
+        parse_probes(data | {"probes": []} if isinstance(entries, list) else data, str(path))
+        for entry in entries or ():
+            try:
+                [probe] = parse_probes(data | {"probes": [entry]}, str(path), next(before))
+                vet_probe(probe, shape, str(path))
+                yield probe
+            except UsageError as fault:
+                yield invalid(path, fault)
 
 
 def _texts(value: Any, key: str = "") -> Iterator[str]:

@@ -24,14 +24,14 @@ _LINE_BYTES = 450
 def condition(run: RunResult) -> Condition:
     if run.is_whole:
         return "complete"
-    last = next((attempt for attempt in reversed(run.each_attempt()) if attempt.state != "skipped"), None)
+    last = next((attempt for attempt in reversed([*run.each_attempt()]) if attempt.state != "skipped"), None)
     given_up = run.is_closed and last and last.state in NOT_MEASURED and not last.verdict.halt
     return "stack unreachable" if given_up else "run incomplete"
 
 
 def moves(past: Past, tonight: RunResult) -> list[Move]:
-    measured = [outcome for outcome in tonight.outcomes() if outcome.state in CHECKED]
-    return compare_outcomes((last.outcome for now in measured if (last := past.last(now.id))), measured)
+    measured = {outcome.id: outcome for outcome in tonight.outcomes() if outcome.state in CHECKED}
+    return list(compare_outcomes({probe: last.outcome for probe in measured if (last := past.last(probe))}, measured))
 
 
 def news(past: Past, tonight: RunResult, moved: list[Move]) -> News:

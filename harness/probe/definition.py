@@ -1,16 +1,17 @@
 """Probe files: their definition, and reading them."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from harness.base.documents import YAML_SUFFIXES, Count, Definition, Name, Seconds, convert, read_json
+from harness.base.documents import YAML_SUFFIXES, Count, Definition, Name, Seconds, convert, read_json, read_json_parts
 from harness.base.errors import UsageError
 from harness.base.places import Steps, dotted
+from harness.base.shelves import Shelf
 from harness.probe.matchers import Expectation
 
 # The tag of a probe that `probes vary` wrote. Its id is OLD~KIND.
@@ -195,7 +196,19 @@ class ProbeFile(Definition):
 
 
 def read_probes(path: Path) -> list[Probe]:
-    return parse_probes(read_probe_data(path), str(path))
+    return list(_probes_in(path))
+
+
+def _probes_in(path: Path) -> Iterator[Probe]:
+    before = 0
+    for part in read_probe_parts(path):
+        yield from (probes := parse_probes(part, str(path), before))
+        before += len(probes)
+
+
+def read_probe_parts(path: Path) -> Iterator[Any]:
+    """Each is the data of a whole probe file, with the next stretch of its probes."""
+    return iter([read_probe_data(path)]) if path.suffix.lower() in YAML_SUFFIXES else read_json_parts(path, "probes")
 
 
 def read_probe_data(path: Path) -> Any:
@@ -207,25 +220,33 @@ def read_probe_data(path: Path) -> Any:
     return read_yaml(path, ProbeFile | list[Probe], text_keys=("reply", "if"))
 
 
-def parse_probes(data: Any, source: str) -> list[Probe]:
+def parse_probes(data: Any, source: str, before: int = 0) -> list[Probe]:
+    """`before` is the number of probes that precede these in their file."""
     if isinstance(data, list):
         data = {"probes": data}
     elif isinstance(data, dict) and "turns" in data:
         raise UsageError(f'{source}: holds one bare probe. Put it in a list: {{"probes": [ ... ]}}.')
-    return convert(data, ProbeFile, source, lambda steps: _place(steps, data)).probes
+    return convert(data, ProbeFile, source, lambda steps: _place(steps, data, before)).probes
 
 
 def read_probe_files(paths: Iterable[Path]) -> dict[Path, list[Probe]]:
-    """Reads files whose probes share one run, so no id may stand twice."""
-    files: dict[Path, list[Probe]] = {}
-    homes: dict[str, Path] = {}
-    for path in paths:
-        files[path] = read_probes(path)
-        for probe in files[path]:
-            if probe.id in homes:
-                raise UsageError(f'{path}: duplicate probe id "{probe.id}", also in {homes[probe.id]}. Rename one.')
-            homes[probe.id] = path
+    named = list(paths)
+    files: dict[Path, list[Probe]] = {path: [] for path in named}
+    for path, probe in each_probe(named):
+        files[path].append(probe)
     return files
+
+
+def each_probe(paths: Sequence[Path]) -> Iterator[tuple[Path, Probe]]:
+    """Of files whose probes share one run, so no id may stand twice."""
+    homes = Shelf(int)
+    for number, path in enumerate(paths):
+        for probe in _probes_in(path):
+            if probe.id in homes:
+                home = paths[homes[probe.id]]
+                raise UsageError(f'{path}: duplicate probe id "{probe.id}", also in {home}. Rename one.')
+            homes[probe.id] = number
+            yield path, probe
 
 
 def short_hash(value: Any) -> str:
@@ -236,13 +257,13 @@ def _without_note(turn: Turn) -> Turn:
     return turn if turn.note is None else msgspec.structs.replace(turn, note=None)
 
 
-def _place(steps: Steps, data: Any) -> str:
+def _place(steps: Steps, data: Any, before: int) -> str:
     if len(steps) < 2 or steps[0] != "probes":
         return dotted(steps)
     index, rest = int(steps[1]), steps[2:]
     probe = data["probes"][index]
     named = isinstance(probe, dict) and isinstance(probe.get("id"), str) and probe["id"]
-    parts = [f'probe "{probe["id"]}"' if named else f"probe {index + 1}"]
+    parts = [f'probe "{probe["id"]}"' if named else f"probe {before + index + 1}"]
     if len(rest) > 1 and rest[0] in ("turns", "cleanup"):
         parts.append(f"{'turn' if rest[0] == 'turns' else 'cleanup turn'} {int(rest[1]) + 1}")
         rest = rest[2:]

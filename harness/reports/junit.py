@@ -1,12 +1,12 @@
 """Journals as JUnit XML: a suite for each run and a case for each probe. Only a pass has no mark."""
 
 from collections import Counter
-from collections.abc import Iterable
-from datetime import datetime
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import chain
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.base.files import MARK_COMMENT
+from harness.base.shelves import Pile
 from harness.base.text import as_text, one_line, printable
 from harness.reports.transcript import story
 from harness.results.notices import conditions, notices
@@ -14,24 +14,46 @@ from harness.results.outcome import FAILING, MODEL_JUDGED, NOT_MEASURED, Outcome
 from harness.results.run import RunResult
 
 _COUNTERS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+_COUNTS = ("tests", *_COUNTERS.values())
 
 
-class Suite(NamedTuple):
-    started: datetime
-    counts: Counter[str]
-    xml: str
+class JUnitReport:
+    """Give it the runs oldest first."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._pieces = Pile(str)
+
+    def add(self, result: RunResult) -> None:
+        journal, run = result.journal, result.header
+        # Many viewers show nothing but names, so the evidence is part of them.
+        name = one_line(f"{run.target} ({run.evidence} evidence)")
+        counts, cases = Counter(dict.fromkeys(_COUNTS, 0)), Pile(str)
+        for case in _cases(result, name):
+            counts.update(["tests", *(_COUNTERS[mark.tag] for mark in case if mark.tag in _COUNTERS)])
+            indent(case, level=1)
+            cases.append(f"  {tostring(case, encoding='unicode')}\n")
+        suite = Element("testsuite", name=name, timestamp=f"{journal.started:%Y-%m-%dT%H:%M:%S}")
+        suite.attrib |= {counter: str(count) for counter, count in counts.items()}
+        suite.set("time", f"{result.end.seconds if result.end else 0:.3f}")
+        properties = SubElement(suite, "properties")
+        facts = {"target": run.target, "evidence": run.evidence, "journal": journal.path.name}
+        facts |= {"conditions": ", ".join(conditions(run))} | {f"about.{key}": one for key, one in run.about.items()}
+        for key, value in facts.items():
+            SubElement(properties, "property", name=one_line(key), value=one_line(as_text(value)))
+        indent(suite)
+        opening = tostring(suite, encoding="unicode").removesuffix("</testsuite>")
+        self._pieces.extend(chain([opening], cases, ["</testsuite>\n"]))
+        self._counts.update(counts)
+
+    def pieces(self) -> Iterator[str]:
+        totals = " ".join(f'{name}="{self._counts[name]}"' for name in _COUNTS)
+        yield f'<?xml version="1.0" encoding="utf-8"?>\n{MARK_COMMENT}\n<testsuites name="probes" {totals}>\n'
+        yield from self._pieces
+        yield "</testsuites>\n"
 
 
-def junit_suite(result: RunResult) -> Suite:
-    journal, run = result.journal, result.header
-    # Many viewers show nothing but names, so the evidence is part of them.
-    name = f"{run.target} ({run.evidence} evidence)"
-    suite = Element("testsuite", name=one_line(name), timestamp=f"{journal.started:%Y-%m-%dT%H:%M:%S}")
-    properties = SubElement(suite, "properties")
-    facts = {"target": run.target, "evidence": run.evidence, "journal": journal.path.name}
-    facts |= {"conditions": ", ".join(conditions(run))} | {f"about.{key}": value for key, value in run.about.items()}
-    for key, value in facts.items():
-        SubElement(properties, "property", name=one_line(key), value=one_line(as_text(value)))
+def _cases(result: RunResult, suite: str) -> Iterator[Element]:
     for outcome in result.outcomes():
         case = _case(suite, outcome.id, sum(outcome.latencies_ms) / 1000)
         if outcome.model_judged:
@@ -41,27 +63,15 @@ def junit_suite(result: RunResult) -> Suite:
             _mark(case, _tag(outcome), outcome.state, message, story(outcome))
         elif outcome.is_excused:
             SubElement(case, "system-out").text = printable(f"{outcome.description}\n{story(outcome)}")
+        yield case
     for notice in notices(result):
-        tag = "error" if notice.incomplete else "skipped"
-        message = f"{notice.title}: {'; '.join(notice.items)}"
-        _mark(_case(suite, f"(run) {notice.title}", 0), tag, "run", message, "\n".join(notice.items))
-    counts = Counter({"tests": len(suite.findall("testcase"))})
-    counts.update({counter: len(suite.findall(f"testcase/{tag}")) for tag, counter in _COUNTERS.items()})
-    suite.attrib |= {counter: str(count) for counter, count in counts.items()}
-    suite.set("time", f"{result.end.seconds if result.end else 0:.3f}")
-    indent(suite)
-    return Suite(journal.started, counts, tostring(suite, encoding="unicode"))
+        case, message = _case(suite, f"(run) {notice.title}", 0), f"{notice.title}: {'; '.join(notice.items)}"
+        _mark(case, "error" if notice.incomplete else "skipped", "run", message, "\n".join(notice.items))
+        yield case
 
 
-def junit_report(suites: Iterable[Suite]) -> str:
-    ordered = sorted(suites, key=lambda suite: suite.started)
-    totals = (f'{name}="{sum(suite.counts[name] for suite in ordered)}"' for name in ("tests", *_COUNTERS.values()))
-    head = f'<?xml version="1.0" encoding="utf-8"?>\n{MARK_COMMENT}\n<testsuites name="probes" {" ".join(totals)}>'
-    return "\n".join([head, *(suite.xml for suite in ordered), "</testsuites>\n"])
-
-
-def _case(suite: Element, name: str, seconds: float) -> Element:
-    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=one_line(name), time=f"{seconds:.3f}")
+def _case(suite: str, name: str, seconds: float) -> Element:
+    return Element("testcase", classname=suite, name=one_line(name), time=f"{seconds:.3f}")
 
 
 def _mark(case: Element, tag: str, kind: str, message: str, text: str) -> None:

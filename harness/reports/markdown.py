@@ -1,7 +1,7 @@
 """Markdown in which text from a stack or a file stays text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from harness.base.text import one_line, printable
 
@@ -12,14 +12,20 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 def escape(text: str) -> str:
     """One line that renders as `text`, in a paragraph, a heading, a list item or a table cell."""
-    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text).strip()))
+    escaped = _MARKUP.sub(lambda sign: f"\\{sign[0]}", one_line(text).strip())
+    return _LIST_NUMBER.sub(lambda number: f"{number[1]}\\{number[2]}", escaped)
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> str:
     """The first row is the heading. `align` holds `<` or `>` for each column. Cells are plain text, escaped here."""
-    heading, *body = ([escape(cell) for cell in row] for row in rows)
-    rule = ["---:" if side == ">" else "---" for side in align]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, rule, *body))
+    return "\n".join(table_lines(rows, align))
+
+
+def table_lines(rows: Iterable[Sequence[str]], align: str) -> Iterator[str]:
+    for number, row in enumerate(rows):
+        yield f"| {' | '.join(map(escape, row))} |"
+        if not number:
+            yield f"| {' | '.join('---:' if side == '>' else '---' for side in align)} |"
 
 
 def code_block(text: str) -> str:

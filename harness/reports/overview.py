@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from harness.base.errors import UsageError
+from harness.base.shelves import ranked
 from harness.journal.records import Evidence
-from harness.results.history import History
+from harness.results.history import History, Latest
 from harness.results.notices import headline
 from harness.results.outcome import STATES
 from harness.results.run import RunResult
@@ -20,18 +21,18 @@ class Overview:
             raise UsageError("There is no journal of a run of probes to report on.")
         # By target and evidence, the live ones first.
         self.histories = dict(sorted(found.items(), key=lambda item: (item[0][1] != "live", item[0])))
-        results = [result for history in self.histories.values() for result in history.current()]
+        results = (result for history in self.histories.values() for result in history.current())
         # Worst first.
-        self.results = sorted(results, key=lambda result: STATES.index(result.outcome.state))
+        self.results = ranked(Latest, results, lambda result: STATES.index(result.outcome.state))
         digests = (run for history in self.histories.values() for run in history.runs)
         # Newest first, each with its number.
         ordered = sorted(digests, key=lambda run: (run.journal.started, run.journal.written))
         self.runs = {run: number for number, run in reversed(list(enumerate(ordered, 1)))}
-        current = {result.run for result in results} | {history.runs[-1] for history in found.values()}
+        current = {result.run for result in self.results} | {history.runs[-1] for history in found.values()}
         # The runs that `results` come from, and the last of each history.
         self.current = [run for run in self.runs if run in current]
         noticed = [notice for run in self.current for notice in run.notices]
-        self.headline = headline((result.outcome.state for result in results), noticed)
+        self.headline = headline((result.outcome.state for result in self.results), noticed)
         levels = {evidence for _, evidence in found}
         self.evidence = "mixed" if len(levels) > 1 else levels.pop()
         self.targets = ", ".join(

@@ -1,5 +1,6 @@
 """The geometry of the latency plots, in percent of the drawing, so that they fit any screen."""
 
+import heapq
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -43,10 +44,11 @@ class Trend(NamedTuple):
 
 
 def strips(results: Sequence[Latest]) -> Strips | None:
-    rows = [(result, ms) for result in results if (ms := sorted(result.outcome.latencies_ms, reverse=True))]
-    rows.sort(key=lambda row: row[1][0], reverse=True)
-    shown = [(result, ms[:: math.ceil(len(ms) / _DOTS_SHOWN)]) for result, ms in rows[:_STRIPS_SHOWN]]
-    return Strips(Axis.up_to(rows[0][1][0]), shown) if rows else None
+    timed = ((result, max(ms)) for result in results if (ms := result.outcome.latencies_ms))
+    slowest = heapq.nlargest(_STRIPS_SHOWN, timed, key=lambda row: row[1])
+    rows = ((result, sorted(result.outcome.latencies_ms, reverse=True)) for result, _ in slowest)
+    shown = [(result, ms[:: math.ceil(len(ms) / _DOTS_SHOWN)]) for result, ms in rows]
+    return Strips(Axis.up_to(slowest[0][1]), shown) if slowest else None
 
 
 def trend(runs: Sequence[Digest]) -> Trend | None:

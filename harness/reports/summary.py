@@ -1,10 +1,11 @@
 """The report in Markdown, for a terminal, a pull request or a CI job's summary."""
 
 from collections.abc import Iterator
+from itertools import chain, takewhile
 
 from harness.base.files import MARK_COMMENT
 from harness.base.text import as_text, clip
-from harness.reports.markdown import code_block, escape, table
+from harness.reports.markdown import code_block, escape, table, table_lines
 from harness.reports.overview import Overview
 from harness.reports.pages import EVIDENCE_MEANINGS, milliseconds
 from harness.reports.transcript import story
@@ -14,8 +15,17 @@ from harness.results.meanings import meanings
 _STORIES_SHOWN = 100
 
 
-def markdown_report(overview: Overview) -> str:
-    return "\n\n".join(_blocks(overview)) + "\n"
+def markdown_report(overview: Overview) -> Iterator[str]:
+    """Piece by piece, since its table lists every probe."""
+    yield "\n\n".join(_blocks(overview)) + "\n"
+    if overview.results:
+        columns = 3 + (len(overview.current) > 1)
+        rows = chain([["Probe", "Status", "Slowest reply", "Run"]], map(_probe_row, overview.results))
+        yield "\n## Probes\n\n"
+        yield from (f"{line}\n" for line in table_lines((row[:columns] for row in rows), "<<><"[:columns]))
+    if len(overview.runs) > 1:
+        runs = table([["Run", "Result", "Totals", "Did not pass"], *map(_run_row, overview.runs)], "<<<<")
+        yield f"\n## Runs\n\n{runs}\n"
 
 
 def _blocks(overview: Overview) -> Iterator[str]:
@@ -25,26 +35,19 @@ def _blocks(overview: Overview) -> Iterator[str]:
     for run in overview.current:
         yield from _run(run)
     several = len(overview.current) > 1
-    not_passed = [result for result in overview.results if result.outcome.state != "pass"]
+    not_passed = sum(1 for _ in takewhile(lambda result: result.outcome.state != "pass", overview.results))
     if not_passed:
         yield "## Did not pass"
-    if explained := meanings([result.outcome for result in not_passed]):
+    if explained := meanings(result.outcome for result in islice(overview.results, not_passed)):
         yield "\n".join(f"- **{word}**: {meaning}" for word, meaning in explained.items())
-    for result in not_passed[:_STORIES_SHOWN]:
+    for result in overview.results[: min(not_passed, _STORIES_SHOWN)]:
         source = f" ({_source(result.run)})" * several
         yield f"### {escape(f'{result.outcome.description.upper()} {result.outcome.id}{source}')}"
         if result.entry.title:
             yield escape(result.entry.title)
         yield code_block(story(result.outcome))
-    if len(not_passed) > _STORIES_SHOWN:
-        yield f"The other {len(not_passed) - _STORIES_SHOWN} are in the table below."
-    if overview.results:
-        yield "## Probes"
-        rows = [["Probe", "Status", "Slowest reply", "Run"], *map(_probe_row, overview.results)]
-        yield table([row[: 3 + several] for row in rows], "<<><"[: 3 + several])
-    if len(overview.runs) > 1:
-        yield "## Runs"
-        yield table([["Run", "Result", "Totals", "Did not pass"], *map(_run_row, overview.runs)], "<<<<")
+    if not_passed > _STORIES_SHOWN:
+        yield f"The other {not_passed - _STORIES_SHOWN} are in the table below."
 
 
 def _run(run: Digest) -> Iterator[str]:

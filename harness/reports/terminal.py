@@ -5,6 +5,7 @@ from textwrap import fill
 
 from harness.base.console import Console, Piece
 from harness.base.errors import Exit
+from harness.base.shelves import Pile
 from harness.base.text import one_line, plural
 from harness.journal.changes import describe_changes
 from harness.journal.conversations import Conversation
@@ -29,7 +30,7 @@ class TerminalReport:
         self._quiet = quiet
         self._summary_only = summary_only
         # The probe of each attempt that is planned, in order.
-        self._planned: list[str] = []
+        self._planned = Pile(str)
         self._finished = 0
         self._last_unsent_reason = ""
 
@@ -37,7 +38,7 @@ class TerminalReport:
         if conversation := self.result.add(record):
             self._show(conversation)
         elif isinstance(record, RunRecord):
-            self._planned = [probe for probe, _ in record.schedule()]
+            self._planned = Pile(str, (probe for probe, _ in record.schedule()))
             details = ", ".join([f"{record.evidence} evidence", *conditions(record)])
             self._console.line((f"{plural(len(record.planned), 'probe')} on {record.target}", "bold"), f" ({details})")
         elif isinstance(record, EndRecord):

@@ -82,7 +82,7 @@ def transcript_text(conversation: Conversation) -> str:
 def story(outcome: Outcome) -> str:
     """The worst attempt as printable text."""
     is_told = outcome.state != "unreached" and not outcome.only_on_rerun
-    return transcript_text(outcome.attempts[0].conversation) if is_told else outcome.reason
+    return transcript_text(outcome.worst.conversation) if is_told else outcome.reason
 
 
 def _failures(checks: list[Check]) -> Iterator[tuple[str, Style]]:

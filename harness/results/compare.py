@@ -1,15 +1,17 @@
 """What moved between two runs, probe by probe. Totals are never compared: equal ones can hide a swap."""
 
-import math
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from statistics import median
 from typing import Any, Literal, NamedTuple, get_args
 
+from harness.base.shelves import Shelf, ranked
 from harness.journal.changes import same
 from harness.journal.conversations import Conversation
 from harness.journal.records import RunRecord
 from harness.results.notices import conditions, notices
-from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, Outcome
+from harness.results.outcome import AFTER_TURNS, CHECKED, FAILING, NOT_MEASURED, Outcome
 from harness.results.replies import Wording, replies, verbatim
 from harness.results.run import RunResult
 
@@ -46,46 +48,55 @@ class Move(NamedTuple):
     is_rewording: bool = False
 
 
-def compare_runs(old: RunResult, new: RunResult) -> list[Move]:
-    moves = compare_outcomes(old.outcomes(), new.outcomes())
-    hashes = old.hashes(), new.hashes()
-    edited = {probe for probe, digest in hashes[0].items() if hashes[1].get(probe, digest) != digest}
-    for number, move in enumerate(moves):
+def compare_runs(old: RunResult, new: RunResult) -> Sequence[Move]:
+    edited = Shelf(bool)
+    for entry in old.entries.values():
+        if new.entries.get(entry.id, entry).hash != entry.hash:
+            edited[entry.id] = True
+
+    def explained(move: Move) -> Move:
         if move.kind == "fixed" and move.id in edited:
-            moves[number] = move._replace(detail="its definition changed too")
-        elif move.kind == "removed" and move.id in hashes[1]:
-            moves[number] = move._replace(detail="still in its file, but not selected")
-    both = edited.intersection(old.header.planned)
-    moves += [Move("definition_changed", id, hashes[0][id], hashes[1][id]) for id in new.header.planned if id in both]
-    return _in_order([*moves, *_run_moves(old, new)])
+            return move._replace(detail="its definition changed too")
+        if move.kind == "removed" and move.id in new.entries:
+            return move._replace(detail="still in its file, but not selected")
+        return move
+
+    planned = Shelf(bool, ((id, True) for id in old.header.planned if id in edited))
+    both = (id for id in new.header.planned if id in planned)
+    definitions = (Move("definition_changed", id, old.entries[id].hash, new.entries[id].hash) for id in both)
+    moves = map(explained, compare_outcomes(old.by_probe(), new.by_probe()))
+    return _in_order(chain(moves, definitions, _run_moves(old, new)))
 
 
-def compare_outcomes(old: Iterable[Outcome], new: Iterable[Outcome]) -> list[Move]:
-    moves: list[Move] = []
-    paired_ms: list[tuple[float, float]] = []
-    unmatched = {outcome.id: outcome for outcome in old}
-    for now in new:
+def compare_outcomes(old: Mapping[str, Outcome], new: Mapping[str, Outcome]) -> Sequence[Move]:
+    return _in_order(_probe_moves(old, new))
+
+
+def _probe_moves(old: Mapping[str, Outcome], new: Mapping[str, Outcome]) -> Iterator[Move]:
+    old_ms, new_ms = array("d"), array("d")
+    for now in new.values():
         probe = now.id
-        if (then := unmatched.pop(probe, None)) is None:
-            moves.append(Move("added", probe, None, now.description, now.state in FAILING + NOT_MEASURED, now.reason))
+        if (then := old.get(probe)) is None:
+            yield Move("added", probe, None, now.description, now.state in FAILING + NOT_MEASURED, now.reason)
             continue
-        moves += _status_moves(then, now)
-        moves += _reply_moves(then, now)
+        yield from _status_moves(then, now)
+        yield from _reply_moves(then, now)
         before, after = _turn_ms(then), _turn_ms(now)
         for turn in (turn for turn in after if turn in before):
-            paired_ms.append((before[turn], after[turn]))
+            old_ms.append(before[turn])
+            new_ms.append(after[turn])
             if _differ(before[turn], after[turn], _TURN_THRESHOLD):
-                moves.append(Move("latency_changed", probe, before[turn], after[turn], turn=turn))
-    moves += [Move("removed", probe, then.description, None) for probe, then in unmatched.items()]
-    if len(paired_ms) > 1:
-        old_ms, new_ms = (round(median(side), 2) for side in zip(*paired_ms, strict=True))
-        if _differ(old_ms, new_ms, _RUN_THRESHOLD):
-            moves.insert(0, Move("latency_changed", "(median of all turns)", old_ms, new_ms))
-    return _in_order(moves)
+                yield Move("latency_changed", probe, before[turn], after[turn], turn=turn)
+    yield from (Move("removed", probe, old[probe].description, None) for probe in old if probe not in new)
+    if len(old_ms) > 1:
+        one, other = round(median(old_ms), 2), round(median(new_ms), 2)
+        if _differ(one, other, _RUN_THRESHOLD):
+            yield Move("latency_changed", "(median of all turns)", one, other)
 
 
-def _in_order(moves: list[Move]) -> list[Move]:
-    return sorted(moves, key=lambda move: KINDS.index(move.kind))
+def _in_order(moves: Iterable[Move]) -> Sequence[Move]:
+    """Within a kind, what is about no single turn comes first."""
+    return ranked(Move, moves, lambda move: 2 * KINDS.index(move.kind) + (move.turn is not None))
 
 
 def _status_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
@@ -102,7 +113,7 @@ def _status_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
         yield move("fixed", False)
     elif now.state in FAILING and (before := _failed_checks(then)) != (after := _failed_checks(now)):
         # A probe that now gets further before it fails is no worse.
-        reached = max((turn for turn, _ in before), default=math.inf)
+        reached = max((turn for turn, _ in before), default=AFTER_TURNS)
         yield move("fails_differently", any(turn <= reached for turn, _ in after - before))
     elif then.state != now.state:
         lost = now.state in NOT_MEASURED and then.state not in NOT_MEASURED
@@ -111,13 +122,13 @@ def _status_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
         yield move("status_changed", gain < 0 and now.state == "flaky")
 
 
-def _failed_checks(outcome: Outcome) -> set[tuple[float, str]]:
+def _failed_checks(outcome: Outcome) -> set[tuple[int, str]]:
     """By turn. The probe's own checks and its cleanup come after every turn, and harm before any."""
-    failed: set[tuple[float, str]] = set()
+    failed: set[tuple[int, str]] = set()
     for attempt in outcome.attempts:
         if attempt.verdict.status == "fail":
             failed |= {(check.turn, check.name) for check in attempt.failed if not check.known} or {
-                (math.inf, "cleanup")
+                (AFTER_TURNS, "cleanup")
             }
             if attempt.verdict.halt:
                 failed.add((0, "halt"))
@@ -126,14 +137,14 @@ def _failed_checks(outcome: Outcome) -> set[tuple[float, str]]:
 
 def _reply_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
     """A reply is new when no earlier attempt gave it to the same utterance."""
-    old_talks, new_talks = ([attempt.conversation for attempt in outcome.attempts] for outcome in (then, now))
-    if verbatim(new_talks) <= verbatim(old_talks):
+    given = set(map(hash, verbatim(_talks(then))))
+    if given.issuperset(map(hash, verbatim(_talks(now)))):
         return
-    before = _replies(old_talks)
+    before = _replies(_talks(then))
     went_as_before = then.state == now.state == "pass" or (
         then.state == now.state and now.state in CHECKED and _failed_checks(then) == _failed_checks(now)
     )
-    for place, shapes in _replies(new_talks).items():
+    for place, shapes in _replies(_talks(now)).items():
         if earlier := before.get(place):
             for shape, variants in shapes.items():
                 known = earlier.get(shape, [])
@@ -144,7 +155,11 @@ def _reply_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
                     break
 
 
-def _replies(attempts: list[Conversation]) -> dict[tuple[int, str], dict[str, list[Wording]]]:
+def _talks(outcome: Outcome) -> Iterator[Conversation]:
+    return (attempt.conversation for attempt in outcome.worst_first())
+
+
+def _replies(attempts: Iterable[Conversation]) -> dict[tuple[int, str], dict[str, list[Wording]]]:
     found: dict[tuple[int, str], dict[str, list[Wording]]] = {}
     for attempt in attempts:
         for place, reply in replies(attempt):
@@ -154,7 +169,7 @@ def _replies(attempts: list[Conversation]) -> dict[tuple[int, str], dict[str, li
 
 def _turn_ms(outcome: Outcome) -> dict[int, float]:
     times: dict[int, list[float]] = {}
-    for attempt in outcome.attempts:
+    for attempt in outcome.worst_first():
         for turn, ms in attempt.latencies:
             times.setdefault(turn, []).append(ms)
     return {turn: round(median(ms), 2) for turn, ms in times.items()}

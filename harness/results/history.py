@@ -1,35 +1,50 @@
 """Folds many journals, oldest first, into the result that counts for each probe. Reports and the ledger share it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
+from harness.base.shelves import Shelf
 from harness.journal.reading import Journal
 from harness.journal.records import ProbeEntry, RunRecord
 from harness.results.builds import Build, build_of, differs
-from harness.results.notices import Headline, Notice, conditions, headline, notices
+from harness.results.notices import conditions, headline, notices
 from harness.results.outcome import CHECKED, FAILING, Outcome, State, percentile
 from harness.results.run import RunResult
 from harness.results.standing import Standing, standing_after
 
 
-@dataclass(slots=True, eq=False)
 class Digest:
     """What is kept of a run."""
 
-    journal: Journal
-    conditions: list[str]
-    about: dict[str, Any]
-    # With the last known value of each part that this run could not read.
-    build: Build
-    states: dict[str, State]
-    not_passed: dict[str, Outcome]
-    notices: list[Notice]
-    headline: Headline
-    # The median and the 95th percentile, if any turn was answered.
-    latency_ms: tuple[float, ...]
+    def __init__(self, run: RunResult, outcomes: Shelf[Outcome], build: Build) -> None:
+        self.journal = run.journal
+        self.conditions = conditions(run.header)
+        self.about = run.header.about
+        # With the last known value of each part that this run could not read.
+        self.build = build
+        self.entries = run.entries
+        self.outcomes = outcomes
+        self.notices = notices(run)
+        self.headline = headline((outcome.state for outcome in outcomes.values()), self.notices)
+        latencies = run.latencies_ms()
+        # The median and the 95th percentile, if any turn was answered.
+        self.latency_ms = tuple(percentile(latencies, percent) for percent in (50, 95) if latencies)
 
-    @property
+    @cached_property
+    def states(self) -> Shelf[State]:
+        return Shelf(str, ((one.id, one.state) for one in self.outcomes.values()))  # type: ignore[arg-type]
+
+    @cached_property
+    def not_passed(self) -> Shelf[Outcome]:
+        return Shelf(Outcome, ((one.id, one) for one in self.outcomes.values() if one.state != "pass"))
+
+    def lists(self, entry: ProbeEntry) -> bool:
+        is_known = entry.id in self.entries or entry.id in self.outcomes
+        return is_known and _entry(self.entries, entry.id).file == entry.file
+
+    @cached_property
     def when(self) -> str:
         return f"{self.journal.started:%Y-%m-%d %H:%M} UTC"
 
@@ -44,48 +59,50 @@ class Latest(NamedTuple):
 class History:
     """The runs of one kind of evidence. A scripted pass never replaces a live failure."""
 
-    # For the ledger, which excuses no failed attempt.
+    # For the ledger, which excuses no failed attempt, and alone needs `standings`.
     strict: bool = False
     runs: list[Digest] = field(default_factory=list)
-    latest: dict[str, Latest] = field(default_factory=dict)
+    latest: Shelf[Latest] = field(default_factory=lambda: Shelf(Latest))
     build: Build = field(default_factory=dict)
     standings: dict[str, Standing] = field(default_factory=dict)
     # For each probe, the run that last measured it and its standing before that.
     _before: dict[str, tuple[str, Standing | None]] = field(default_factory=dict)
-    # For each probe file, the ids that it held when a run last read it.
-    _files: dict[str, set[str]] = field(default_factory=dict)
+    # For each probe file, the run that last read it.
+    _files: dict[str, Digest] = field(default_factory=dict)
     # Runs that are not a rerun of anything unseen.
     _traced: set[str] = field(default_factory=set)
 
     def add(self, run: RunResult) -> None:
-        header, outcomes = run.header, run.outcomes(strict=self.strict)
-        entries = {outcome.id: ProbeEntry(outcome.id, [], "") for outcome in outcomes}
-        entries |= {entry.id: entry for entry in header.probes}
+        header, outcomes = run.header, run.by_probe(strict=self.strict)
         self._see_build(header)
         # A rerun of format 1 does not say what had failed, so without its source every pass is in doubt.
         is_traced = not header.rerun_of or header.format > 1 or header.rerun_of.get("id") in self._traced
         if is_traced:
             self._traced |= {header.id, header.rescore_of.get("id", header.id)}
-        for outcome in outcomes if header.rerun_of else ():
-            if failure := self._failure(entries[outcome.id]) or (not is_traced and "fail"):
-                outcome.follow_failure(failure)
-        self.runs.append(digest := _digest(run, outcomes, self.build))
+        if header.rerun_of:
+            outcomes = Shelf(Outcome, ((one.id, self._as_rerun(one, run, is_traced)) for one in outcomes.values()))
+        self.runs.append(digest := Digest(run, outcomes, self.build))
+        self._files |= {entry.file: digest for entry in header.probes}
 
-        for outcome in outcomes:
-            entry, old = entries[outcome.id], self.latest.get(outcome.id)
+        for outcome in outcomes.values():
+            entry, old = _entry(run.entries, outcome.id), self.latest.get(outcome.id)
+            self._files[entry.file] = digest
             # A run that sent or measured nothing says nothing about the assistant, so it clears no failure.
             is_silent = outcome.state == "skipped" or (outcome.state not in CHECKED and self._failure(entry))
             if not (old and old.entry.hash == entry.hash and is_silent):
                 self.latest[outcome.id] = Latest(digest, outcome, entry)
-            if outcome.state in CHECKED:
+            if self.strict and outcome.state in CHECKED:
                 self._stand(outcome, entry, header.rescore_of.get("id") or header.id or header.started)
-        self._files |= {entry.file: set() for entry in entries.values()}
-        for entry in entries.values():
-            self._files[entry.file].add(entry.id)
 
-    def current(self) -> list[Latest]:
+    def current(self) -> Iterator[Latest]:
         """Without the probes that have since been taken out of their file."""
-        return [latest for probe, latest in self.latest.items() if probe in self._files[latest.entry.file]]
+        for latest in self.latest.values():
+            if (reader := self._files[latest.entry.file]) is latest.run or reader.lists(latest.entry):
+                yield latest
+
+    def _as_rerun(self, outcome: Outcome, run: RunResult, is_traced: bool) -> Outcome:
+        failure = self._failure(_entry(run.entries, outcome.id)) or (None if is_traced else "fail")
+        return outcome.after_failure(failure) if failure else outcome
 
     def _stand(self, outcome: Outcome, entry: ProbeEntry, source: str) -> None:
         """A rescored run takes the place of its source: it is no second measurement."""
@@ -116,16 +133,6 @@ def in_order(journals: Iterable[Journal]) -> list[Journal]:
     return [runs[key] for key in sorted(runs)]
 
 
-def _digest(run: RunResult, outcomes: list[Outcome], build: Build) -> Digest:
-    states, noticed, latencies = {outcome.id: outcome.state for outcome in outcomes}, notices(run), run.latencies_ms()
-    return Digest(
-        run.journal,
-        conditions(run.header),
-        run.header.about,
-        build,
-        states,
-        {outcome.id: outcome for outcome in outcomes if outcome.state != "pass"},
-        noticed,
-        headline(states.values(), noticed),
-        tuple(percentile(latencies, percent) for percent in (50, 95) if latencies),
-    )
+def _entry(entries: Shelf[ProbeEntry], probe: str) -> ProbeEntry:
+    """A probe that was sent may be missing from the header."""
+    return entries.get(probe) or ProbeEntry(probe, [], "")

@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Literal, NamedTuple
 
+from harness.base.shelves import Shelf
 from harness.base.text import clip, plural
 from harness.journal.records import Leftover, RunRecord
 from harness.probe.definition import VARIED
-from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, STATES, Outcome, State, state_label
+from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, STATES, State, state_label
 from harness.results.run import RunResult
 
 _ITEMS_SHOWN = 20
@@ -50,42 +52,41 @@ def notices(run: RunResult) -> list[Notice]:
     if not run.is_closed:
         cut_short = cut_short or ["the journal has no end: the run was killed, or is still going"]
     unmeasured = [] if run.states().keys() & set(CHECKED) else ["none passed and none failed"]
-    unknown = [probe for probe, tries in run.attempts.items() if any(one.verdict.outcome_unknown for one in tries)]
-    now_passing = [
-        f"{probe}, {check}"
-        for probe, tries in run.attempts.items()
-        if run.header.failed_before.get(probe) != "known"
+    unknown = (tries[0].verdict.id for tries in run.attempts.values() if any(t.verdict.outcome_unknown for t in tries))
+    now_passing = (
+        f"{tries[0].verdict.id}, {check}"
+        for tries in run.attempts.values()
         for check in tries[0].now_passing
-        if all(check in one.now_passing for one in tries)
-    ]
+        if run.header.failed_before.get(tries[0].verdict.id) != "known" and all(check in t.now_passing for t in tries)
+    )
     slow = (
         f"the run raised its wait from {run.header.settle:g} s to {run.longer_settle:g} s. Raise `settle` in the target"
     )
     found = [
-        Notice("The run is incomplete", cut_short, incomplete=True, advice=_HARM if end and end.harm else ""),
-        Notice("The canary did not pass", _canary_miss(run)),
-        Notice("Failures by kind of variation", _failed_variations(run)),
-        Notice("No probe was checked", unmeasured, incomplete=True),
-        Notice("Outcome unknown", unknown, advice=_UNKNOWN),
-        Notice("A write took longer than `settle`", [slow] * bool(run.longer_settle)),
-        Notice("A `remove` call failed", run.failed_removals, advice=_NOT_REMOVED),
-        Notice(
-            "Left behind", [_describe(left, "added by") for left in end.left_behind] if end else [], advice=_LEFT_BEHIND
+        _notice("The run is incomplete", cut_short, incomplete=True, advice=_HARM if end and end.harm else ""),
+        _notice("The canary did not pass", _canary_miss(run)),
+        _notice("Failures by kind of variation", _failed_variations(run)),
+        _notice("No probe was checked", unmeasured, incomplete=True),
+        _notice("Outcome unknown", unknown, advice=_UNKNOWN),
+        _notice("A write took longer than `settle`", [slow] * bool(run.longer_settle)),
+        _notice("A `remove` call failed", run.failed_removals, advice=_NOT_REMOVED),
+        _notice(
+            "Left behind", (_describe(left, "added by") for left in end.left_behind) if end else [], advice=_LEFT_BEHIND
         ),
-        Notice(
+        _notice(
             "Appeared during a probe, and may be yours",
-            [_describe(new, "appeared during") for new in end.appeared] if end else [],
+            (_describe(new, "appeared during") for new in end.appeared) if end else [],
             advice=_APPEARED,
         ),
-        Notice("Changed at a reset, and credited to no probe", run.changed_at_resets, advice=_AT_A_RESET),
-        Notice(
+        _notice("Changed at a reset, and credited to no probe", run.changed_at_resets, advice=_AT_A_RESET),
+        _notice(
             "A question may still be parked after the last reset",
             list(filter(None, [run.last_reset_trouble])),
             advice=_STILL_ASKING,
         ),
-        Notice("Known failures that now pass", now_passing, advice=_NOW_PASSING),
+        _notice("Known failures that now pass", now_passing, advice=_NOW_PASSING),
     ]
-    return [notice._replace(items=_shortened(notice.items)) for notice in found if notice.items]
+    return [notice for notice in found if notice.items]
 
 
 def headline(states: Iterable[State], noticed: Sequence[Notice]) -> Headline:
@@ -134,16 +135,15 @@ def _canary_miss(run: RunResult) -> list[str]:
 
 
 def _failed_variations(run: RunResult) -> list[str]:
-    varied = {entry.id for entry in run.header.probes if VARIED in entry.tags and "~" in entry.id}
-    checked = defaultdict[str, list[Outcome]](list)
+    checked, failed = Counter[str](), defaultdict[str, list[str]](list)
+    varied = Shelf(bool, ((one.id, True) for one in run.header.probes if VARIED in one.tags and "~" in one.id))
     for outcome in run.outcomes() if varied else ():
         if outcome.id in varied and outcome.state in CHECKED:
-            checked[outcome.id.rpartition("~")[2]].append(outcome)
-    items = []
-    for kind, outcomes in sorted(checked.items()):
-        if failed := [outcome.id.rpartition("~")[0] for outcome in outcomes if outcome.state in FAILING]:
-            items.append(f"{kind}, {len(failed)} of {len(outcomes)}: {', '.join(failed)}")
-    return items
+            original, _, kind = outcome.id.rpartition("~")
+            checked[kind] += 1
+            if outcome.state in FAILING:
+                failed[kind].append(original)
+    return [f"{kind}, {len(ids)} of {checked[kind]}: {', '.join(ids)}" for kind, ids in sorted(failed.items())]
 
 
 def _describe(left: Leftover, added: str) -> str:
@@ -152,6 +152,8 @@ def _describe(left: Leftover, added: str) -> str:
     return f"{left.store}: row {left.key} {added if left.change == 'added' else f'{left.change} during'} {left.probe}"
 
 
-def _shortened(items: list[str]) -> list[str]:
-    hidden = len(items) - _ITEMS_SHOWN
-    return [clip(item, 600) for item in items[:_ITEMS_SHOWN]] + [f"and {hidden} more, in the journal"] * (hidden > 0)
+def _notice(title: str, items: Iterable[str], *, incomplete: bool = False, advice: str = "") -> Notice:
+    rest = iter(items)
+    shown = [clip(item, 600) for item in islice(rest, _ITEMS_SHOWN)]
+    hidden = sum(1 for _ in rest)
+    return Notice(title, shown + [f"and {hidden} more, in the journal"] * (hidden > 0), incomplete, advice)

@@ -65,10 +65,10 @@ def replies(attempt: Conversation) -> Iterator[tuple[tuple[int, str], Wording]]:
             yield (turn.n, _shape(_without(nonce, turn.say))), Wording(text, _shape(text), values)
 
 
-def verbatim(attempts: Iterable[Conversation]) -> set[tuple[int, str]]:
+def verbatim(attempts: Iterable[Conversation]) -> Iterator[tuple[int, str]]:
     """Most replies differ between runs only in the nonce, which is far cheaper to see than their shape."""
     turns = ((attempt.verdict.nonce, turn) for attempt in attempts for turn in attempt.turns)
-    return {(turn.n, _without(nonce, turn.reply)) for nonce, turn in turns if turn.reply is not None}
+    return ((turn.n, _without(nonce, turn.reply)) for nonce, turn in turns if turn.reply is not None)
 
 
 def _without(nonce: str, text: str) -> str:

@@ -1,12 +1,17 @@
 """The fold from a journal to results. The terminal feeds it live, and every other command from the file."""
 
+from array import array
 from collections import Counter
+from collections.abc import Iterator
 from copy import copy
-from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.base.errors import Exit
+from harness.base.shelves import Pile, Shelf
 from harness.journal.changes import counted, describe_changes
 from harness.journal.conversations import Conversation, Gatherer, conversation_at
 from harness.journal.reading import Journal
@@ -14,19 +19,21 @@ from harness.journal.records import (
     AnyStep,
     CaseRecord,
     EndRecord,
+    ProbeEntry,
     Record,
     RemoveRecord,
     ResetRecord,
     RunRecord,
+    Status,
     Step,
     StopRecord,
     TurnRecord,
 )
-from harness.results.outcome import CHECKED, NOT_MEASURED, STATES, AttemptResult, Load, Outcome, State
+from harness.results.outcome import CHECKED, NOT_MEASURED, STATES, AttemptResult, Attempts, Load, Outcome, State
 
 
 class RunResult:
-    """Keeps no reply and no row, so it stays small however large the journal is."""
+    """Keeps no reply and no row, and shelves the rest, so it stays small however large the journal is."""
 
     header: RunRecord
     # Only a result that was read from a file has one, and can give its conversations again.
@@ -34,17 +41,26 @@ class RunResult:
 
     def __init__(self) -> None:
         self.end: EndRecord | None = None
-        self.attempts: dict[str, list[AttemptResult]] = {}
         self.cases: list[CaseRecord] = []
         self.writes_seen = False
         self.slowest_write = 0.0
         # The longer wait that a slow write brought about, if one did.
         self.longer_settle = 0.0
-        self.changed_at_resets: list[str] = []
-        self.failed_removals: list[str] = []
+        self.changed_at_resets = Pile(str)
+        self.failed_removals = Pile(str)
         self.last_reset_trouble = ""
         self._gatherer = Gatherer()
         self._load: Load | None = None
+        self._clear_attempts()
+
+    def _clear_attempts(self) -> None:
+        self.attempts = Shelf(Attempts)
+        self._later_attempts = Shelf(AttemptResult)
+        self._tally: Counter[tuple[Status, State]] = Counter()
+        self._latencies_ms = array("d")
+        self._has_canary_missed = False
+        # By the `--min-pass` that they were worked out for.
+        self._outcomes: dict[int, Shelf[Outcome]] = {}
 
     def add(self, record: Record, offset: int = 0) -> Conversation | None:
         """Gives the conversation that this record ends."""
@@ -57,7 +73,7 @@ class RunResult:
         elif isinstance(record, EndRecord):
             self.end = record
         if conversation := self._gatherer.add(record, offset):
-            self._keep(conversation)
+            self._keep(AttemptResult.of(conversation, self._load))
         return conversation
 
     def read(self, journal: Journal) -> None:
@@ -65,7 +81,7 @@ class RunResult:
         for offset, record in journal.records():
             self.add(record, offset)
         for conversation in self._gatherer.cut_off():
-            self._keep(conversation)
+            self._keep(AttemptResult.of(conversation, self._load))
 
     @property
     def is_closed(self) -> bool:
@@ -77,15 +93,23 @@ class RunResult:
         """Nor was it cut short."""
         return self.is_closed and not (self.end and self.end.stopped)
 
-    def outcomes(self, *, strict: bool = False) -> list[Outcome]:
+    def outcomes(self) -> Iterator[Outcome]:
+        return self.by_probe().values()
+
+    def by_probe(self, *, strict: bool = False) -> Shelf[Outcome]:
         """In the run's order. A probe that was not reached has no attempts. `strict` disregards `--min-pass`."""
         min_pass = 0 if strict else self.header.min_pass
-        probes = dict.fromkeys(self.header.planned) | self.attempts
-        found = [self._outcome(probe, min_pass) for probe in probes]
-        for outcome in found:
-            if earlier := self.header.failed_before.get(outcome.id):
-                outcome.follow_failure(earlier)
-        return found
+        if min_pass not in self._outcomes:
+            found = Shelf(Outcome, ((probe, self._outcome(probe, min_pass)) for probe in self.header.planned))
+            for probe in self.attempts:
+                if probe not in found:
+                    found[probe] = self._outcome(probe, min_pass)
+            self._outcomes[min_pass] = found
+        return self._outcomes[min_pass]
+
+    @cached_property
+    def entries(self) -> Shelf[ProbeEntry]:
+        return Shelf(ProbeEntry, ((entry.id, entry) for entry in self.header.probes))
 
     def times(self, probe: str) -> int:
         """How many attempts at it were due. None of the canary's is due after the one that ends the run."""
@@ -95,37 +119,39 @@ class RunResult:
 
     def canary_miss(self) -> AttemptResult | None:
         """The canary's first attempt that did not pass."""
-        return next((one for one in self.attempts.get(self.header.canary, ()) if one.state != "pass"), None)
+        attempts = self.attempts[self.header.canary] if self._has_canary_missed else ()
+        return next((one for one in attempts if one.state != "pass"), None)
 
     def as_planned(self) -> "RunResult":
         """Without the attempts that only confirm a failure."""
-        planned, repeat = copy(self), self.header.repeat
-        planned.attempts = {probe: attempts[:repeat] for probe, attempts in self.attempts.items()}
+        planned = copy(self)
+        planned._clear_attempts()
+        for attempts in self.attempts.values():
+            for place, attempt in enumerate(islice(attempts, self.header.repeat)):
+                planned._put(planned.attempts.get(attempt.verdict.id, Attempts()), place, attempt)
         return planned
 
     def hashes(self) -> dict[str, str]:
         return {entry.id: entry.hash for entry in self.header.probes}
 
-    def each_attempt(self) -> list[AttemptResult]:
-        return [attempt for attempts in self.attempts.values() for attempt in attempts]
+    def each_attempt(self) -> Iterator[AttemptResult]:
+        return chain.from_iterable(self.attempts.values())
 
     def states(self) -> Counter[State]:
         """Of the attempts."""
-        return Counter(attempt.state for attempt in self.each_attempt())
+        return Counter(state for _, state in self._tally.elements())
 
     def totals(self) -> dict[str, int]:
-        statuses = Counter(attempt.verdict.status for attempt in self.each_attempt())
+        statuses = Counter(status for status, _ in self._tally.elements())
         return dict(sorted(statuses.items(), key=lambda item: (item[0] != "pass", STATES.index(item[0]))))
 
     def latencies_ms(self) -> list[float]:
-        return sorted(ms for attempt in self.each_attempt() for _, ms in attempt.latencies)
+        return sorted(self._latencies_ms)
 
     def exit_code(self) -> Exit:
-        states = {
-            state
-            for outcome in self.outcomes()
-            for state in (["pass"] if outcome.is_excused else [attempt.state for attempt in outcome.attempts])
-        }
+        states = set(self.states())
+        if self.header.min_pass:
+            states = {state for one in self.outcomes() for state in ([one.state] if one.is_excused else one.counts)}
         if "fail" in states:
             return Exit.FAILED
         is_measured = self.is_whole and states & set(CHECKED) and not states & set(NOT_MEASURED)
@@ -134,17 +160,29 @@ class RunResult:
     def _outcome(self, probe: str, min_pass: int) -> Outcome:
         # A canary that passes before another probe and fails after it is no coin toss.
         is_canary = probe == self.header.canary
-        outcome = Outcome.of(probe, self.attempts.get(probe, ()), self.times(probe), 0 if is_canary else min_pass)
-        return replace(outcome, state="fail") if is_canary and outcome.state == "flaky" else outcome
+        outcome = Outcome.of(
+            probe, self.attempts.get(probe, Attempts()), self.times(probe), 0 if is_canary else min_pass
+        )
+        if is_canary and outcome.state == "flaky":
+            return replace(outcome, state="fail")
+        return outcome.after_failure(earlier) if (earlier := self.header.failed_before.get(probe)) else outcome
 
-    def _keep(self, conversation: Conversation) -> None:
-        new = AttemptResult.of(conversation, self._load)
-        attempts = self.attempts.setdefault(new.verdict.id, [])
-        earlier = [old for old in attempts if old.verdict.attempt == new.verdict.attempt] if new.verdict.revised else []
-        if earlier:
-            earlier[-1].revise(new)
-        else:
-            attempts.append(new)
+    def _keep(self, new: AttemptResult) -> None:
+        attempts = self.attempts.get(new.verdict.id, Attempts())
+        for place in reversed(range(len(attempts))) if new.verdict.revised else ():
+            if (old := attempts[place]).verdict.attempt == new.verdict.attempt:
+                self._tally[old.verdict.status, old.state] -= 1
+                return self._put(attempts, place, old.revised(new))
+        return self._put(attempts, len(attempts), new)
+
+    def _put(self, attempts: Attempts, place: int, attempt: AttemptResult) -> None:
+        verdict = attempt.verdict
+        self.attempts[verdict.id] = attempts.put(place, attempt, self._later_attempts)
+        self._tally[verdict.status, attempt.state] += 1
+        if place == len(attempts):
+            self._latencies_ms.extend(ms for _, ms in attempt.latencies)
+        self._has_canary_missed |= attempt.state != "pass" and verdict.id == self.header.canary
+        self._outcomes.clear()
 
     def _see_step(self, step: AnyStep) -> None:
         # A write may have landed while the judge was asked.
