@@ -1,6 +1,6 @@
 """A mapping and a list that move to a temporary file when they are large, so that memory does not grow with a journal.
 
-Their values are immutable, and of a type that msgspec reads. Any other object inside a value stays in memory.
+Their values are immutable, never None, and of a type that msgspec reads. Any other object inside a value stays in memory.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -51,7 +51,16 @@ class Shelf(Mapping[str, T]):
             self._table, self._held = table, {}
 
     def __getitem__(self, key: str) -> T:
-        return self._table.get(key) if self._table else self._held[key]
+        if (value := self.get(key)) is None:
+            raise KeyError(key)
+        return value
+
+    @overload  # type: ignore[override]
+    def get(self, key: str) -> T | None: ...
+    @overload
+    def get(self, key: str, default: T) -> T: ...
+    def get(self, key: str, default: T | None = None) -> T | None:
+        return self._table.get(key, default) if self._table else self._held.get(key, default)
 
     def __contains__(self, key: object) -> bool:
         return self._table.find(key) is not None if self._table else key in self._held
@@ -133,10 +142,8 @@ class _Table:
     def find(self, key: object) -> tuple[bytes] | None:
         return _execute("SELECT value FROM item WHERE shelf = ? AND key = ?", (self._number, key)).fetchone()  # type: ignore[no-any-return]
 
-    def get(self, key: str) -> Any:
-        if row := self.find(key):
-            return self._decode(row[0])
-        raise KeyError(key)
+    def get(self, key: str, default: Any) -> Any:
+        return self._decode(row[0]) if (row := self.find(key)) else default
 
     def values(self) -> Iterator[Any]:
         return (self._decode(data) for (data,) in self.select("value"))

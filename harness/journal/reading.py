@@ -20,7 +20,7 @@ _BOM = b"\xef\xbb\xbf"
 
 
 def decode(line: bytes | bytearray) -> Record:
-    record: Record = _decoder(Record).decode(memoryview(line)[len(_BOM) :] if line.startswith(_BOM) else line)
+    record: Record = _decoder(Record).decode(line[len(_BOM) :] if line.startswith(_BOM) else line)
     return record
 
 

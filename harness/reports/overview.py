@@ -1,5 +1,6 @@
 """Many journals in one view: the latest result of each probe in full, and a digest of every run."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from harness.base.errors import UsageError
@@ -28,11 +29,14 @@ class Overview:
         # Newest first, each with its number.
         ordered = sorted(digests, key=lambda run: (run.journal.started, run.journal.written))
         self.runs = {run: number for number, run in reversed(list(enumerate(ordered, 1)))}
-        current = {result.run for result in self.results} | {history.runs[-1] for history in found.values()}
+        tally = Counter((result.run, result.outcome.state) for result in self.results)
+        # How many of `results` are in each state, worst first.
+        self.counts = Counter(state for _, state in tally.elements())
+        current = {run for run, _ in tally} | {history.runs[-1] for history in found.values()}
         # The runs that `results` come from, and the last of each history.
         self.current = [run for run in self.runs if run in current]
         noticed = [notice for run in self.current for notice in run.notices]
-        self.headline = headline((result.outcome.state for result in self.results), noticed)
+        self.headline = headline(self.counts.elements(), noticed)
         levels = {evidence for _, evidence in found}
         self.evidence = "mixed" if len(levels) > 1 else levels.pop()
         self.targets = ", ".join(

@@ -1,7 +1,7 @@
 """The report in Markdown, for a terminal, a pull request or a CI job's summary."""
 
 from collections.abc import Iterator
-from itertools import chain, takewhile
+from itertools import chain
 
 from harness.base.files import MARK_COMMENT
 from harness.base.text import as_text, clip
@@ -35,7 +35,7 @@ def _blocks(overview: Overview) -> Iterator[str]:
     for run in overview.current:
         yield from _run(run)
     several = len(overview.current) > 1
-    not_passed = sum(1 for _ in takewhile(lambda result: result.outcome.state != "pass", overview.results))
+    not_passed = len(overview.results) - overview.counts["pass"]
     if not_passed:
         yield "## Did not pass"
     if explained := meanings(result.outcome for result in islice(overview.results, not_passed)):

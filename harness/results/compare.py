@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, repeat
 from statistics import median
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -12,7 +12,7 @@ from harness.journal.conversations import Conversation
 from harness.journal.records import RunRecord
 from harness.results.notices import conditions, notices
 from harness.results.outcome import AFTER_TURNS, CHECKED, FAILING, NOT_MEASURED, Outcome
-from harness.results.replies import Wording, replies, verbatim
+from harness.results.replies import Wording, replies
 from harness.results.run import RunResult
 
 Kind = Literal[
@@ -50,8 +50,8 @@ class Move(NamedTuple):
 
 def compare_runs(old: RunResult, new: RunResult) -> Sequence[Move]:
     edited = Shelf(bool)
-    for entry in old.entries.values():
-        if new.entries.get(entry.id, entry).hash != entry.hash:
+    for entry, across in zip(old.header.probes, chain(new.header.probes, repeat(None)), strict=False):
+        if entry != across and new.entries.get(entry.id, entry).hash != entry.hash:
             edited[entry.id] = True
 
     def explained(move: Move) -> Move:
@@ -137,8 +137,8 @@ def _failed_checks(outcome: Outcome) -> set[tuple[int, str]]:
 
 def _reply_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
     """A reply is new when no earlier attempt gave it to the same utterance."""
-    given = set(map(hash, verbatim(_talks(then))))
-    if given.issuperset(map(hash, verbatim(_talks(now)))):
+    given = {reply for attempt in then.attempts for reply in attempt.replies}
+    if all(given.issuperset(attempt.replies) for attempt in now.attempts):
         return
     before = _replies(_talks(then))
     went_as_before = then.state == now.state == "pass" or (

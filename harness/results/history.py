@@ -85,11 +85,11 @@ class History:
         self._files |= {entry.file: digest for entry in header.probes}
 
         for outcome in outcomes.values():
-            entry, old = _entry(run.entries, outcome.id), self.latest.get(outcome.id)
+            entry = _entry(run.entries, outcome.id)
             self._files[entry.file] = digest
             # A run that sent or measured nothing says nothing about the assistant, so it clears no failure.
             is_silent = outcome.state == "skipped" or (outcome.state not in CHECKED and self._failure(entry))
-            if not (old and old.entry.hash == entry.hash and is_silent):
+            if not (is_silent and (old := self.latest.get(outcome.id)) and old.entry.hash == entry.hash):
                 self.latest[outcome.id] = Latest(digest, outcome, entry)
             if self.strict and outcome.state in CHECKED:
                 self._stand(outcome, entry, header.rescore_of.get("id") or header.id or header.started)

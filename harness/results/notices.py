@@ -52,10 +52,10 @@ def notices(run: RunResult) -> list[Notice]:
     if not run.is_closed:
         cut_short = cut_short or ["the journal has no end: the run was killed, or is still going"]
     unmeasured = [] if run.states().keys() & set(CHECKED) else ["none passed and none failed"]
-    unknown = (tries[0].verdict.id for tries in run.attempts.values() if any(t.verdict.outcome_unknown for t in tries))
+    unknown = (tries[0].verdict.id for tries in run.remarkable() if any(t.verdict.outcome_unknown for t in tries))
     now_passing = (
         f"{tries[0].verdict.id}, {check}"
-        for tries in run.attempts.values()
+        for tries in run.remarkable()
         for check in tries[0].now_passing
         if run.header.failed_before.get(tries[0].verdict.id) != "known" and all(check in t.now_passing for t in tries)
     )

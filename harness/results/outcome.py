@@ -12,6 +12,7 @@ from harness.base.shelves import Shelf
 from harness.base.text import clip
 from harness.journal.conversations import Conversation
 from harness.journal.records import MEASURED, UNMEASURED, ProbeRecord
+from harness.results.replies import verbatim
 
 # Worst first.
 State = Literal[
@@ -46,6 +47,8 @@ class AttemptResult(Struct, frozen=True, array_like=True, gc=False):
     latencies: tuple[tuple[int, float], ...]
     # The checks that are marked `known`, and held.
     now_passing: tuple[str, ...]
+    # A hash of each reply, by which `compare` need not read most conversations again. A live run has no use for it.
+    replies: tuple[int, ...]
     offsets: tuple[int, ...]
     load: Load | None
 
@@ -62,6 +65,7 @@ class AttemptResult(Struct, frozen=True, array_like=True, gc=False):
             any(check.model_judged for _, check in places),
             tuple((turn.n, turn.ms) for turn in turns if turn.ms is not None),
             tuple(f"turn {n}: {check.name}" for n, check in checks if check.known and check.ok and is_measured),
+            tuple(map(hash, verbatim(conversation))) if load else (),
             tuple(conversation.offsets),
             load,
         )

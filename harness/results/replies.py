@@ -1,7 +1,7 @@
 """Tells a reply that was reworded from one that only names another moment, row or nonce."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.base.text import composed
@@ -9,15 +9,15 @@ from harness.journal.conversations import Conversation
 
 _DAYS = "понедельник|вторник|сред[ау]|четверг|пятниц[ау]|суббот[ау]|воскресенье"
 _MONTHS = "января|февраля|марта|апреля|мая|июня|июля|августа|сентября|октября|ноября|декабря"
-_VALUE = re.compile(
-    r"\b(?P<id>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\b|(?P<row>[№#] ?\d+)"
+# Not compiled here, since every run imports this file and few need it.
+_VALUE = (
+    r"(?i)\b(?P<id>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\b|(?P<row>[№#] ?\d+)"
     r"|\b(?P<date>\d{4}-\d\d-\d\d(?:T[\d:.]*\d(?:Z|[+-]\d\d:\d\d)?)?"
     r"|\d\d?\.\d\d\.\d{2,4}|(?:0[1-9]|[12]\d|3[01])\.(?:0[1-9]|1[0-2])"
     rf"|\d\d? (?:{_MONTHS})(?: \d{{4}})?)\b"
     r"|\b(?P<time>\d\d?:\d\d(?::\d\d)?)\b"
     rf"|\b(?P<day>(?:во? )?(?:{_DAYS}))\b"
-    r"|\b(?P<number>\d+)\b",
-    re.IGNORECASE,
+    r"|\b(?P<number>\d+)\b"
 )
 
 
@@ -53,22 +53,22 @@ class Wording(NamedTuple):
 def replies(attempt: Conversation) -> Iterator[tuple[tuple[int, str], Wording]]:
     """Each reply, under its turn's number and the shape of what was said."""
     turns, nonce = attempt.turns, attempt.verdict.nonce
-    said = {_plain(found) for turn in turns for found in _VALUE.finditer(turn.say)}
+    said = {_plain(found) for turn in turns for found in re.finditer(_VALUE, turn.say)}
     keys = {row.key for turn in turns for change in turn.changes.values() for row in change.added}
     for turn in turns:
         if turn.reply is not None:
             text = _without(nonce, turn.reply)
             values = tuple(
                 Value(_plain(found), _plain(found) in said, passing=found.lastgroup != "number" or found[0] in keys)
-                for found in _VALUE.finditer(text)
+                for found in re.finditer(_VALUE, text)
             )
             yield (turn.n, _shape(_without(nonce, turn.say))), Wording(text, _shape(text), values)
 
 
-def verbatim(attempts: Iterable[Conversation]) -> Iterator[tuple[int, str]]:
+def verbatim(attempt: Conversation) -> Iterator[tuple[int, str]]:
     """Most replies differ between runs only in the nonce, which is far cheaper to see than their shape."""
-    turns = ((attempt.verdict.nonce, turn) for attempt in attempts for turn in attempt.turns)
-    return ((turn.n, _without(nonce, turn.reply)) for nonce, turn in turns if turn.reply is not None)
+    nonce = attempt.verdict.nonce
+    return ((turn.n, _without(nonce, turn.reply)) for turn in attempt.turns if turn.reply is not None)
 
 
 def _without(nonce: str, text: str) -> str:
@@ -79,7 +79,7 @@ def _without(nonce: str, text: str) -> str:
 
 
 def _shape(text: str) -> str:
-    return _VALUE.sub(lambda found: f"\0{found.lastgroup}\0", text.replace("\0", "\\0"))
+    return re.sub(_VALUE, lambda found: f"\0{found.lastgroup}\0", text.replace("\0", "\\0"))
 
 
 def _plain(found: re.Match[str]) -> str:

@@ -58,7 +58,7 @@ class RunResult:
         self._later_attempts = Shelf(AttemptResult)
         self._tally: Counter[tuple[Status, State]] = Counter()
         self._latencies_ms = array("d")
-        self._has_canary_missed = False
+        self._has_canary_missed = self._has_remarks = False
         # By the `--min-pass` that they were worked out for.
         self._outcomes: dict[int, Shelf[Outcome]] = {}
 
@@ -137,6 +137,10 @@ class RunResult:
     def each_attempt(self) -> Iterator[AttemptResult]:
         return chain.from_iterable(self.attempts.values())
 
+    def remarkable(self) -> Iterator[Attempts]:
+        """At least those with an unknown outcome, or a known failure that passed. Most runs have none."""
+        return self.attempts.values() if self._has_remarks else iter(())
+
     def states(self) -> Counter[State]:
         """Of the attempts."""
         return Counter(state for _, state in self._tally.elements())
@@ -182,6 +186,7 @@ class RunResult:
         if place == len(attempts):
             self._latencies_ms.extend(ms for _, ms in attempt.latencies)
         self._has_canary_missed |= attempt.state != "pass" and verdict.id == self.header.canary
+        self._has_remarks |= verdict.outcome_unknown or bool(attempt.now_passing)
         self._outcomes.clear()
 
     def _see_step(self, step: AnyStep) -> None:
