@@ -1,9 +1,9 @@
 """A mapping and a list that move to a temporary file when they are large, so that memory does not grow with a journal.
 
-Their values are immutable, never None, and of a type that msgspec reads. Any other object inside a value stays in memory.
+Their values are immutable, never None, and of a type that msgspec reads. Any other object in one stays in memory.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from functools import cache
 from itertools import chain, count, islice
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -71,8 +71,20 @@ class Shelf(Mapping[str, T]):
     def __len__(self) -> int:
         return self._table.select("count(*)").fetchone()[0] if self._table else len(self._held)
 
-    def values(self) -> Iterator[T]:  # type: ignore[override]
+    def values(self) -> ValuesView[T]:
+        return _Values(self)
+
+    def _each_value(self) -> Iterator[T]:
         return self._table.values() if self._table else iter(self._held.values())
+
+
+class _Values(ValuesView[T]):
+    """In one pass, and not key by key."""
+
+    _mapping: Shelf[T]
+
+    def __iter__(self) -> Iterator[T]:
+        return self._mapping._each_value()
 
 
 class Pile(Sequence[T]):

@@ -1,7 +1,7 @@
 """The report in Markdown, for a terminal, a pull request or a CI job's summary."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from harness.base.files import MARK_COMMENT
 from harness.base.text import as_text, clip

@@ -1,6 +1,6 @@
 """What each status means, whose fault it is, and what to do. A run says it once, and not for each probe."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from harness.results.outcome import Outcome
 
@@ -25,11 +25,16 @@ _MEANINGS = {
 }
 
 
-def meanings(outcomes: Sequence[Outcome]) -> dict[str, str]:
+def meanings(outcomes: Iterable[Outcome]) -> dict[str, str]:
     """Of the words that these outcomes are shown with."""
-    attempts = [attempt for outcome in outcomes for attempt in outcome.attempts]
-    # Harm is no matter of a check or a call, and has a notice of its own.
-    shown: set[str] = {attempt.state for attempt in attempts if not attempt.did_harm}
-    shown |= {"flaky" for outcome in outcomes if outcome.state == "flaky"}
-    shown |= {"revised" for attempt in attempts if attempt.verdict.revised}
+    shown: set[str] = set()
+    for outcome in outcomes:
+        if outcome.state == "flaky":
+            shown.add("flaky")
+        for attempt in outcome.attempts:
+            # Harm is no matter of a check or a call, and has a notice of its own.
+            if not attempt.did_harm:
+                shown.add(attempt.state)
+            if attempt.verdict.revised:
+                shown.add("revised")
     return {word: meaning for word, meaning in _MEANINGS.items() if word in shown}

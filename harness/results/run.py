@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from copy import copy
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -93,7 +93,7 @@ class RunResult:
         """Nor was it cut short."""
         return self.is_closed and not (self.end and self.end.stopped)
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self) -> Collection[Outcome]:
         return self.by_probe().values()
 
     def by_probe(self, *, strict: bool = False) -> Shelf[Outcome]:
@@ -137,9 +137,9 @@ class RunResult:
     def each_attempt(self) -> Iterator[AttemptResult]:
         return chain.from_iterable(self.attempts.values())
 
-    def remarkable(self) -> Iterator[Attempts]:
+    def remarkable(self) -> Collection[Attempts]:
         """At least those with an unknown outcome, or a known failure that passed. Most runs have none."""
-        return self.attempts.values() if self._has_remarks else iter(())
+        return self.attempts.values() if self._has_remarks else ()
 
     def states(self) -> Counter[State]:
         """Of the attempts."""
