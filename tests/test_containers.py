@@ -229,5 +229,5 @@ def test_a_run_stops_when_its_container_is_paused_midway(engine, tmp_path):
     with peer(engine, tmp_path, "socket lines") as container:
         result = run_disturbed(engine, tmp_path, container.pause, timeout=2)
     assert (result.returncode, result.statuses) == (3, ["pass"] + ["error"] * 5)
-    assert "the assistant is down" in result.probes["later-3"]["reason"]
+    assert "the stack is down" in result.probes["later-3"]["reason"]
     assert "paused" in result.probes["later-3"]["reason"]

@@ -13,7 +13,7 @@ _MEANINGS = {
     ),
     "error": (
         "The probe could not be measured, so it neither passed nor failed. "
-        "If a call went wrong, the assistant may be down or the target wrong: `probes doctor` tries each call."
+        "If a call went wrong, the stack may be down or the target wrong: `probes doctor` tries each call."
     ),
     "blocked": (
         "The probe was not sent, because something that it needs is not ready. "

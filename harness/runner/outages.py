@@ -24,7 +24,7 @@ class Outages:
     def await_ready(self) -> None:
         """Raises CallError when a `ready` check cannot be made."""
         if obstacle := self._stack.wait_until_ready():
-            self.given_up = "blocked", f"the assistant is not ready: {obstacle}"
+            self.given_up = "blocked", f"the stack is not ready: {obstacle}"
 
     def weigh_refusal(self, error: CallError) -> None:
         if is_refusal(error):
@@ -55,4 +55,4 @@ class Outages:
             sleep(min(patience_left, _FIRST_PAUSE_SECONDS * 2 ** (self._failed_starts - 1)))
 
     def _give_up(self, why: str, detail: object) -> None:
-        self.given_up = "error", f"not sent, because the assistant {why}: {detail}"
+        self.given_up = "error", f"not sent, because the stack {why}: {detail}"

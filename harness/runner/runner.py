@@ -55,7 +55,7 @@ def open_run(
                 try:
                     runner.outages.await_ready()
                 except CallError as error:
-                    runner.outages.given_up = "error", f"the assistant is not ready: {error}"
+                    runner.outages.given_up = "error", f"the stack is not ready: {error}"
             elif spool:
                 from harness.runner.sharing import SharedConversation
 

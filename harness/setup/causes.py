@@ -16,7 +16,7 @@ from harness.target.stores import BadKey
 
 _TITLE = re.compile(r"<title>([^<]*)", re.IGNORECASE)
 _LOGIN = re.compile("log.?in|sign.?in|auth", re.IGNORECASE)
-_REPORTED_FAILURE = "Correct the request, such as its method's name or its arguments, unless the assistant is at fault."
+_REPORTED_FAILURE = "Correct the request, such as its method's name or its arguments, unless the stack is at fault."
 
 
 def explain(stack: TracedStack, place: str, error: CallError) -> Finding:
@@ -113,20 +113,22 @@ def _got(response: Response, link: Link) -> str:
 
 def _after_silence(error: CallError, link: Link) -> str:
     if isinstance(error, StrayMessage):
-        return "Give the call an `until`, or make the assistant send one message for each request."
+        return "Give the call an `until`, or make the stack send one message for each request."
     if isinstance(error, NotSent):
-        return "Check the link's address or `command`, and that the assistant is running."
+        return "Check the link's address or `command`, and that the stack is running."
     if link.is_websocket:
-        return "Check the message in `json`, and whether the server wants a `login` first. See the server's log."
+        return "Check the message in `json`, and whether the stack wants a `login` first. See the stack's log."
     if link.framing:
         other = "length" if link.framing == "lines" else "lines"
-        return f'The framing may be wrong: try framing = "{other}". If it is only slow, raise `timeout`.'
+        return f'The framing may be wrong: try framing = "{other}". If the stack is only slow, raise `timeout`.'
     if isinstance(error, TimedOut):
-        return "Raise `timeout` if it is only slow. If this address does not speak the link's protocol, correct it."
+        return (
+            "Raise `timeout` if the stack is only slow. If this address does not speak the link's protocol, correct it."
+        )
     if isinstance(error, Dropped) and link.url:
         other = "drop `url` and give `framing`" if link.socket else "correct the port, or try https://"
         return f"If this is no plain HTTP server, {other}. If it is, the request crashed its handler: see its log."
-    return "Correct the request, and see the server's log."
+    return "Correct the request, and see the stack's log."
 
 
 def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, str]:
@@ -140,7 +142,7 @@ def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, s
             return "the token was refused", (
                 "Check that the token is whole and has not expired, and the header's name and prefix (Bearer)."
             )
-        return "the server wants a token, and none was sent", (
+        return "the stack wants a token, and none was sent", (
             f'Add headers = {{ Authorization = "Bearer ${{TOKEN}}" }} to [links.{exchange.call.link}].'
         )
     if status in (404, 410):
@@ -151,11 +153,11 @@ def _refusal(exchange: Exchange, response: Response, link: Link) -> tuple[str, s
             f"Set `method`{f' to one of {allowed}' if allowed else ''}, or correct `path`."
         )
     if status == 429:
-        return "the server or its proxy limits the rate of requests", "Raise that limit for this machine, or `timeout`."
+        return "the stack or its proxy limits the rate of requests", "Raise that limit for this machine, or `timeout`."
     if status < 500 and status not in (407, 408):
         kinds = "`form` in place of `json`" if request.json else "`json` in place of `form` or `query`"
-        return "the server refused the request's content", f"Check the names of its keys, or try {kinds}."
-    return "the server or its proxy failed on this request, or is busy", "Correct the request, or see the server's log."
+        return "the stack refused the request's content", f"Check the names of its keys, or try {kinds}."
+    return "the stack or its proxy failed on this request, or is busy", "Correct the request, or see the stack's log."
 
 
 def _misread(response: Response, key: str) -> tuple[str, str]:
@@ -176,7 +178,7 @@ def _misread(response: Response, key: str) -> tuple[str, str]:
         )
     if isinstance(view["body"], str):
         return "the answer is not JSON", (
-            "Ask the server for JSON and nothing else, or take a part of the text with extract(body, 'REGEX')."
+            "Ask the stack for JSON and nothing else, or take a part of the text with extract(body, 'REGEX')."
         )
     # A call with an `ok` of its own, as every check has, is not rejected for an `error`.
     body = view["body"] if isinstance(view["body"], dict) else {}

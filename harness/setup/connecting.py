@@ -84,7 +84,7 @@ def _unreachable(stack: TracedStack, name: str, error: Exception) -> Finding:
         finding.change += "" if link.container else " If it is inside a container, add `container` to the link."
         finding.suggestions = [f"socket = {as_json(path)}" for path in sockets or () if path != link.socket][:5]
     else:
-        finding.change = "Start the assistant, or correct the host and port in `url`."
+        finding.change = "Start the stack, or correct the host and port in `url`."
         if not link.container:
             finding.change += " For a port that only a container can see, add `container` to the link."
         elif (table := _table_inside(stack, name, "tcp", "tcp6")) is not None:

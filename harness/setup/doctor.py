@@ -140,7 +140,7 @@ class Doctor:
             finding = self._dead_links[call.link] = Finding("fail", place, str(error), change)
             return suspect_variables(finding, self._written.table(f"links.{call.link}").get("login"))
         if not self._stack.caller.exchanges:
-            return Finding("fail", place, str(error), "See why the server or its proxy ends a stream that is idle.")
+            return Finding("fail", place, str(error), "See why the stack or its proxy ends a stream that is idle.")
         finding = explain(self._stack, place, error)
         written = self._written.table("chat" if place == "reset" else place)
         # Each further call would wait as long again, or count as one more failed login towards a ban.
