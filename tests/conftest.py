@@ -3,6 +3,7 @@ from contextlib import suppress
 
 import pytest
 
+from tests.support.pages import FAULTS
 from tests.support.stack import Stack
 
 # `pytest -m live` loads this file too, and must work without the test extra.
@@ -48,3 +49,26 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
         yield chromium
         chromium.close()
+
+
+@pytest.fixture(params=[(390, 844), (1280, 800)], ids=["phone", "desktop"])
+def visit(request, browser):
+    """Opens a page with the network off. A request that leaves it, a script error and a broken layout fail the test."""
+    (width, height), pages, trouble = request.param, [], []
+
+    def open_page(path, place="", **options):
+        size = {"width": width, "height": height}
+        page = browser.new_page(offline=True, viewport=size, has_touch=width < 500, **options)
+        page.set_default_timeout(10_000)
+        page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.goto(path.as_uri() + place)
+        pages.append(page)
+        assert page.evaluate(FAULTS) == []
+        return page
+
+    yield open_page
+    for page in pages:
+        trouble += page.evaluate(FAULTS)
+        page.close()
+    assert trouble == []

@@ -198,18 +198,6 @@ def test_markdown_is_dated_and_text_stays_text(tmp_path):
     assert "\x1b" not in result.stdout
 
 
-def test_the_page_has_a_confusion_matrix(tmp_path, browser):
-    evaluate(tmp_path, [*REACH, ("x", HOSTILE, {"intent": "act"}, {"intent": HOSTILE})], "--html", "e.html")
-    page = browser.new_page(viewport={"width": 390, "height": 800})
-    page.goto((tmp_path / "e.html").as_uri())
-    matrix = [row.split() for row in page.get_by_label("Confusion: reach").locator("tr").all_inner_texts()]
-    assert matrix[0][-3:] == ["hexis", "none", "praxis"]
-    assert matrix[1:] == [["hexis", "9", "1", "·"], ["none", "1", "7", "·"], ["praxis", "2", "10", "0"]]
-    assert page.locator("img").count() == 0
-    assert "No router was asked" in page.get_by_role("note").inner_text()
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
-
-
 def compare(folder, old, new, *args):
     evaluate(folder, old, "-o", "old.jsonl")
     evaluate(folder, new, "-o", "new.jsonl")

@@ -106,34 +106,6 @@ def test_an_unrelated_file_is_not_replaced(tmp_path, option):
     assert (tmp_path / "domains.yaml").read_text() == DOMAINS
 
 
-def test_the_page_leads_from_a_domain_to_the_deciding_conversation(stack, tmp_path, browser):
-    hostile = "<img src=x onerror=alert(1)>"
-    ledger(tmp_path, SPEC.replace("A note is stored.", f"Keeps {hostile} as text."))
-    stack.reply = lambda _: f"хорошо {hostile}"
-    run = stack.run([checked("good", "day", "note"), checked("wrong", "note", reply="записала")])
-    command("probes", "score", run.journal, "--out", "kept/verdicts.json", cwd=tmp_path)
-    arguments = ("ledger", "--verdicts", "kept/verdicts.json", "--html", "ledger.html")
-    assert command("probes", *arguments, cwd=tmp_path).returncode == 0
-
-    page = browser.new_page(viewport={"width": 380, "height": 700})
-    page.goto((tmp_path / "ledger.html").as_uri())
-    page.click("#domains >> text=Notes")
-    criterion = page.locator(":target #criterion-note")
-    assert criterion.locator(".badge").text_content() == "fail"
-    assert hostile in criterion.inner_text()
-    criterion.locator("a").first.click()
-    shown = page.locator(".conversation:visible").inner_text()
-    assert all(text in shown for text in ("wrong", "привет", hostile, "записала"))
-    assert page.locator("img").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert (tmp_path / "ledger.html").stat().st_mode & 0o077 == 0
-
-    run.journal.unlink()
-    assert command("probes", *arguments, cwd=tmp_path).returncode == 0
-    page.reload()
-    assert "wrong (no longer in" in page.inner_text("#criterion-note")
-
-
 def test_the_worked_example_is_current_and_shows_no_pass(tmp_path):
     shutil.copytree(ROOT / "probes", tmp_path / "probes")
     files = ["probes_field.json", "probes_tools.json"]

@@ -101,7 +101,7 @@ def test_min_pass_holds_in_the_exit_code_and_every_report_but_not_in_the_ledger(
 
     assert report("--markdown").startswith("# Passed: 1 pass")
     assert "pass (3/4 passed)" in report("--markdown")
-    assert "<b>one</b> 3/4 passed" in report("--html")
+    assert '<b>one</b> <span class="tag">3/4 passed' in report("--html")
     [case] = ElementTree.fromstring(report("--junit")).iter("testcase")
     assert [(part.tag, part.text.splitlines()[0]) for part in case] == [("system-out", "pass (3/4 passed)")]
 

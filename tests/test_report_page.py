@@ -1,35 +1,63 @@
-"""The HTML report in a real browser, with the network off."""
+"""The HTML report in a real browser, on a phone and on a desktop."""
+
+import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from playwright.sync_api import expect
 
-from tests.support.cli import command
+from harness.probe.definition import VARIED
+from tests.support.cli import command, records
 from tests.support.journals import GOOD, HOSTILE, edit, every_status, hostile_run
+from tests.support.pages import is_on_screen, place
 from tests.support.stack import probe, turn
+from tests.test_late_writes import late_twin
+from tests.test_worded_replies import judge_by, qualified
+
+BAD = turn("купи ёлку", reply="купила")
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report. Any request that leaves the page, and any script error, fails the test."""
-    context, trouble = browser.new_context(offline=True, viewport={"width": 360, "height": 700}), []
-    path = tmp_path / "report.html"
-    context.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
-    context.on("weberror", trouble.append)
-
-    def open_report(*journals):
-        result = command("probes", "report", *journals, "--html", path, cwd=tmp_path)
+def show(visit, tmp_path):
+    def open_report(*journals, at="", **options):
+        result = command("probes", "report", *journals, "--html", "report.html", cwd=tmp_path)
         assert result.returncode == 0, result.stderr
-        page = context.new_page()
-        page.goto(path.as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        return page
+        return visit(tmp_path / "report.html", at, **options)
 
-    yield open_report
-    context.close()
-    assert trouble == []
+    return open_report
 
 
-def listed(page):
-    return page.locator(".probe:visible").evaluate_all("all => all.map(probe => probe.dataset.id)")
+def listed(page, which=":visible"):
+    return page.locator(f".probe{which}").evaluate_all("all => all.map(probe => probe.dataset.id)")
+
+
+def nights(stack, count, failing, names=("a", "b")):
+    """From 1 January 2030. Every probe fails on the nights in `failing`."""
+    probes = [probe(name, GOOD) for name in names]
+    good = stack.run(probes).journal
+    stack.reply = lambda text: stack.add("notes", text) and "всё плохо"
+    bad = stack.run(probes).journal
+    first = datetime(2030, 1, 1, 3, tzinfo=UTC)
+    return [
+        with_run(bad if night in failing else good, f"n{night}", started=(first + timedelta(night)).isoformat())
+        for night in range(count)
+    ]
+
+
+def with_run(journal, name, **values):
+    copy = edit(journal, "run", to=f"{name}.jsonl", **values)
+    copy.write_text(copy.read_text().replace(records(journal, "run")[0]["id"], name))
+    return copy
+
+
+def multiplied(journal, count):
+    """As if its one probe, `p`, had been there `count` times: `p0`, `p1` and so on."""
+    header, *lines = records(journal)
+    own = [json.dumps(line) for line in lines if "p" in (line.get("probe"), line.get("id"))]
+    header |= {"probes": [header["probes"][0] | {"id": f"p{n}"} for n in range(count)], "selected": None}
+    body = [line.replace('"p"', f'"p{n}"').replace("NUMBER", f"no{n}x") for n in range(count) for line in own]
+    journal.write_text("\n".join([json.dumps(header), *body, json.dumps(lines[-1]), ""]))
+    return journal
 
 
 def test_failures_come_first_and_the_filter_narrows_them(stack, show):
@@ -39,10 +67,88 @@ def test_failures_come_first_and_the_filter_narrows_them(stack, show):
     assert page.locator(".finding.fail").is_visible()
     assert page.locator(".strips circle").count() == 4
     page.fill("#search", "ЕЛКУ купи")
-    assert (listed(page), page.inner_text("#shown")) == (["fails"], "1 of 7 shown")
+    assert (listed(page), page.inner_text("#shown")) == (["fails"], "1 of 7 shown.")
     page.fill("#search", "")
     page.select_option("#state", "blocked")
     assert listed(page) == ["is-blocked"]
+
+
+def test_fourteen_failures_are_named_on_the_first_screen_whatever_was_left_behind(stack, show):
+    stack.reply = lambda text: stack.add("notes", text) and "нет"
+    names = [f"remind-failure-{n}" for n in range(14)]
+    page = show(stack.run([probe(name, turn("запиши {{nonce}}", reply="да")) for name in names]).journal)
+    links = page.locator("#troubled a")
+    assert (links.all_inner_texts(), is_on_screen(links)) == (names, True)
+    page.get_by_text("Left behind").click()
+    assert page.locator(".notice code:visible").all_inner_texts() == ["probes cleanup JOURNAL", "remove"]
+    links.last.click()
+    assert listed(page, "[open]") == names[-1:]
+    assert is_on_screen(page.locator(".probe[open] > summary:focus, .probe[open] .finding"))
+    page.go_back()
+    page.wait_for_function("scrollY === 0")
+
+
+def test_the_address_holds_the_open_probe_and_the_filter(stack, show):
+    page = show(every_status(stack))
+    page.click("#probe-passes > summary")
+    assert place(page) == "#probe-passes"
+    page.reload()
+    assert "passes" in listed(page, "[open]")
+    page.fill("#search", "привет")
+    page.select_option("#state", "pass")
+    assert place(page) == "#probe-passes?q=привет&status=pass"
+    page.goto("about:blank")
+    page.go_back()
+    assert (listed(page), page.input_value("#search")) == (["passes"], "привет")
+
+    page.click("#troubled >> text=breaks")
+    assert (place(page), len(listed(page))) == ("#probe-breaks", 7)
+    page.go_back()
+    expect(page.locator("#shown")).to_have_text("1 of 7 shown.")
+    page.press("#probe-passes > summary", "Enter")
+    assert place(page) == "#?q=привет&status=pass"
+
+
+def test_an_address_that_fits_nothing_says_so(stack, show):
+    page = show(stack.run([probe("a", GOOD)]).journal, at="#run-7%?status=fail")
+    assert is_on_screen(page.get_by_role("alert").filter(has_text="#run-7%, which is not on this page"))
+    assert page.inner_text("#shown") == "0 of 1 shown."
+
+
+def test_any_id_has_an_anchor_of_its_own(stack, show):
+    names = ["a b", "a.20b", "a%20b", "a#b", "a?q=b", "a+b", "a/b", "\"a'", "ёлка", "Ёлка", "history", "я" * 300]
+    journal = stack.run([probe(f"id{n}", BAD) for n in range(len(names))]).journal
+    for n, name in enumerate(names):
+        journal.write_text(journal.read_text().replace(f'"id{n}"', json.dumps(name)))
+    page = show(journal, with_run(journal, "older", started="2020-01-01T03:00:00+00:00"))
+    for n, name in enumerate(names):
+        page.locator("#troubled a").nth(n).click()
+        page.reload()
+        assert listed(page, "[open]") == [name]
+
+
+def test_the_filter_skips_held_checks_and_says_what_it_did_not_search(stack, show):
+    stack.reply = lambda text: (text == "запиши" and stack.add("notes", "чай"), "хорошо")[1]
+    probes = [probe("writes", turn("запиши", stores={"notes": 1})), probe("stops", BAD, turn("потом", stores={}))]
+    page = show(stack.run([*probes, probe("reads", turn("привет", stores={}))]).journal)
+    assert "stores.notes" in page.text_content("#probe-reads .held")
+    page.fill("#search", "notes")
+    assert listed(page) == ["writes"]
+    page.fill("#search", "потом")
+    assert listed(page) == []
+    assert "turns that a probe never reached" in page.get_by_role("status").inner_text()
+
+
+@pytest.mark.parametrize("padding", [0, 3900])
+def test_six_hundred_probes_are_searched_or_the_page_says_which_were_not(stack, show, padding):
+    stack.reply = lambda _: "хорошо NUMBER " + "я" * padding
+    page = show(multiplied(stack.run([probe("p", GOOD, GOOD)]).journal, 600))
+    page.fill("#search", "no599x")
+    brief = page.locator(".probe:not(:has(.talk))").count()
+    assert (listed(page), brief > 0) == (([], True) if padding else (["p599"], False))
+    assert (f"conversations of the last {brief} probes" in page.get_by_role("status").inner_text()) == bool(padding)
+    page.fill("#search", "p599")
+    assert listed(page) == ["p599"]
 
 
 def test_a_harmed_row_shows_its_old_value_and_why_the_run_stopped(stack, show):
@@ -50,53 +156,156 @@ def test_a_harmed_row_shows_its_old_value_and_why_the_run_stopped(stack, show):
     stack.reply = lambda _: stack.stores.update(notes=[{"id": 1, "text": "стало"}]) or "хорошо"
     page = show(stack.run([probe("a", turn("раз", stores={})), probe("b", GOOD)]).journal)
     assert page.locator(".rows code:has(del)").all_inner_texts() == ['text "было" → "стало"']
-    assert "of yours" in page.locator(".talk").first.inner_text()
-    assert "The run is incomplete" in page.locator(".notice").first.inner_text()
+    assert records(stack.folder / "run-1.jsonl", "probe")[0]["reason"] in page.locator(".talk").first.inner_text()
+    assert "The run is incomplete" in page.locator(".notice:visible").first.inner_text()
 
 
 def test_markup_stays_text(stack, show):
     journal = hostile_run(stack)
-    page = show(journal, edit(journal, "run", to="older.jsonl", started="2020-01-01T03:00:00+00:00"))
-    page.locator(".row[data-id] a").first.click()
-    for selector in (".reply", "dialog pre", ".evidence"):
+    page = show(journal, with_run(journal, "older", started="2020-01-01T03:00:00+00:00"))
+    page.locator(".grid td a").first.click()
+    for selector in (".reply", "dialog .reply", ".evidence"):
         assert HOSTILE.split("\n")[0] in page.inner_text(selector)
         assert r"\x00\x1b[31m\u202e" in page.inner_text(selector)
     assert page.evaluate("[window.hacked, document.images.length, document.scripts.length]") == [None, 0, 1]
 
 
-def test_a_year_opens_at_its_last_night_and_tells_why_an_older_one_failed(stack, show):
-    probes = [probe("a", GOOD), probe("b", GOOD)]
-    good = stack.run(probes).journal
-    stack.reply = lambda _: "всё плохо"
-    bad = stack.run(probes).journal
-    nights = [
-        edit(bad if night == 100 else good, "run", to=f"{night}.jsonl", started=f"{2000 + night}-01-01T03:00:00+00:00")
-        for night in range(365)
-    ]
-    page = show(*reversed(nights))
-    assert page.inner_text("h1") == "Passed: 2 pass"
-    cells = page.locator('.row[data-id="b"] > :not(span)')
-    assert cells.evaluate_all("all => all.map(cell => cell.className)") == ["pass"] * 100 + ["fail"] + ["pass"] * 264
-    assert 0 < cells.last.bounding_box()["x"] < 360
-    cells.nth(100).click()
-    assert "2100-01-01" in page.inner_text("dialog h3")
-    assert "< всё плохо" in page.locator("dialog pre").inner_text()
-    page.click("dialog button")
-    assert not page.is_visible("dialog")
+def test_a_year_opens_at_its_last_night_with_dates_and_whole_ids(stack, show):
+    name = "a-probe-with-a-very-long-name-that-no-phone-has-room-for"
+    page = show(*reversed(nights(stack, 365, {100, 364}, ["a", name])), at="#history")
+    assert page.locator("#troubled a").first.inner_text() == "a new"
+    row = page.locator(f'tr[data-id="{name}"]')
+    classes = row.locator(".cell").evaluate_all("all => all.map(cell => cell.classList[1])")
+    assert classes == ["pass"] * 100 + ["fail"] + ["pass"] * 263 + ["fail"]
+    assert row.locator("th").inner_text().split() == [name, "363/365", "passed"]
+    assert row.locator("th a").evaluate("name => name.scrollWidth <= name.clientWidth")
+    day = page.get_by_role("link", name="2030-12-31 03:00 UTC: Failed")
+    assert day.inner_text() == "31"
+    assert is_on_screen(day.or_(page.get_by_text("Dec 2030")).or_(row.locator(".cell").last))
     assert page.get_attribute("path.median", "d").count("L") == 364
+
+
+def test_a_cell_opens_the_reports_own_conversation_and_back_closes_it(stack, show):
+    page = show(*nights(stack, 60, {40, 59}), at="#history")
+    dialog, cell = page.get_by_role("dialog"), page.get_by_role("link", name="b, 2030-03-01 03:00 UTC: fail")
+    position = page.evaluate("scrollY")
+    cell.click()
+    assert place(page) == "#run-n59/b"
+    assert dialog.locator(".talk").inner_html() == page.inner_html("#probe-b .talk")
+    page.go_back()
+    expect(dialog).to_be_hidden()
+    page.go_forward()
+    dialog.get_by_text("The whole run").click()
+    expect(dialog).to_have_accessible_name("Failed: 2 fail")
+    dialog.get_by_role("button", name="Close").click()
+    page.wait_for_url("**#history")
+    expect(dialog).to_be_hidden()
+    assert page.evaluate("scrollY") == position
+
+
+def test_a_link_from_the_grid_outlives_another_night(stack, show):
+    journals = nights(stack, 5, {2, 3})
+    page = show(*journals[:4])
+    page.get_by_role("link", name="b, 2030-01-03").click()
+    link = place(page)
+    page = show(*journals[1:], at=link)
+    assert all(text in page.inner_text("dialog") for text in ("2030-01-03", "n2.jsonl", "всё плохо"))
+    page.keyboard.press("Escape")
+    page.wait_for_url("**/report.html#")
+    assert show(*journals[3:], at=link).get_by_role("alert").is_visible()
+
+
+def test_the_grid_is_one_tab_stop_with_arrow_keys(stack, show):
+    page = show(*nights(stack, 60, {3, 58}), at="#history")
+    focused = page.locator(":focus")
+    for key, name in [
+        ("Tab", "2030-03-01 03:00 UTC: Passed"),
+        ("ArrowDown", "a, 2030-02-28 03:00 UTC: fail"),
+        ("ArrowLeft", "a, 2030-01-04 03:00 UTC: fail"),
+        ("ArrowDown", "b, 2030-01-04 03:00 UTC: fail"),
+        ("Enter", "Close"),
+        ("Escape", "b, 2030-01-04 03:00 UTC: fail"),
+    ]:
+        page.keyboard.press(key)
+        expect(focused).to_have_accessible_name(name)
+        assert is_on_screen(focused), key
+    page.wait_for_url("**#history")
+    expect(focused).to_have_accessible_name(name)
+    page.keyboard.press("Tab")
+    assert page.locator(".grid :focus").count() == 0
+
+
+def test_a_history_with_no_room_keeps_the_night_that_a_failure_began(stack, show):
+    probes = [probe("p", turn("а" * 1000, reply="хорошо"))]
+    good = multiplied(stack.run(probes).journal, 700)
+    stack.reply = lambda _: "я" * 4000
+    bad = multiplied(stack.run(probes).journal, 700)
+    starts = [f"2030-01-{day:02}T03:00:00+00:00" for day in range(1, 31)]
+    page = show(*(with_run(bad if n > 27 else good, f"n{n}", started=at) for n, at in enumerate(starts)))
+    assert page.get_by_text("The grid leaves out 34 more probes.").is_visible()
+    links = page.locator('tr[data-id="p0"] td a')
+    assert [link.get_attribute("href") for link in links.all()] == ["#run-n28/p0", "#run-n29"]
+    links.last.click()
+    assert "no room for 700 conversations of this run" in page.inner_text("dialog")
+
+
+def test_it_reads_with_no_script(stack, show):
+    page = show(*nights(stack, 3, {1}), java_script_enabled=False)
+    assert not page.is_visible("#search")
+    page.get_by_role("link", name="b, 2030-01-02").click()
+    assert page.locator(".sheet:visible .reply").all_inner_texts() == ["всё плохо"]
 
 
 def test_mixed_evidence_stays_in_view_in_light_and_dark(stack, show):
     live = every_status(stack)
-    page = show(live, edit(live, "run", to="other.jsonl", evidence="scripted", target="sandbox"))
+    page = show(live, with_run(live, "other", evidence="scripted", target="sandbox"), at="#probe-passes")
     assert "mixed evidence" in page.title()
     assert "sandbox (scripted)" in page.inner_text(".evidence")
     assert page.locator(".probe .badge.scripted").count() == page.locator(".probe .badge.live").count() == 7
+    assert page.locator(".probe[open] .badge.live").count() == page.locator(".probe[open]").count() == 1
     page.click("nav >> text=Runs")
     assert page.evaluate("scrollY") > 700
-    assert 0 <= page.locator(".evidence").bounding_box()["y"] < 20
+    assert is_on_screen(page.locator(".evidence"))
     colours = set()
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
         colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(colours) == 2
+
+
+def test_a_revised_verdict_says_that_it_had_passed(stack, show):
+    probes = late_twin(stack)
+    stack.target(poll=1.5)
+    page = show(stack.run(probes).journal)
+    assert page.locator(".tag").all_inner_texts() == page.locator("#probe-a .tag").all_inner_texts() == ["revised"]
+    late, revised = page.locator("#probe-a .finding").all_inner_texts()
+    assert ("stores.notes" in late, "It had passed" in revised) == (True, True)
+
+
+def test_a_waiting_step_shows_its_push_and_when_it_came(show, tmp_path):
+    options = ("--target", "sandbox", "--id", "remind-fires", "--out", "r.jsonl")
+    assert command("run-probes", "probes_pushes.json", *options, cwd=tmp_path).returncode == 0
+    step = show("r.jsonl", at="#probe-remind-fires").locator(".turn", has_text="waiting step")
+    said, waited = records(tmp_path / "r.jsonl", "turn")[:2]
+    [push] = waited["changes"]["pushes"]["added"]
+    assert f"pushes push, {push['at'] - said['replied_at']:.1f} s after the reply" in step.inner_text()
+    assert push["after"]["text"] in step.inner_text()
+
+
+def test_pass_rates_and_the_judges_opinions_show(stack, show):
+    judge_by(stack, qualified(lambda *_: len(stack.turns) != 2))
+    page = show(stack.run([probe("a", turn("да", reply={"means": "всё хорошо"}))], "--repeat", 4).journal)
+    assert page.locator(".tag").all_inner_texts() == ["3/4 passed", "model-judged"]
+    assert page.locator(".attempt").all_inner_texts() == ["Attempt 2 of 4: fail", "Attempt 1 of 4: pass"]
+    assert page.locator(".opinion b").all_inner_texts() == ["no", "yes"]
+    assert "(model-judged)" in page.inner_text(".finding.fail")
+
+
+def test_a_kind_of_variation_leads_to_its_probes(stack, show):
+    turns = {"a~filler": GOOD, "b~filler": GOOD, "a~polite": BAD, "b~polite": GOOD}
+    varied = [probe(name, said, tags=[VARIED]) for name, said in turns.items()]
+    page = show(stack.run([*varied, probe("mine~own", GOOD)]).journal)
+    kinds = page.locator("#variations a")
+    assert [text.split()[:2] for text in kinds.all_inner_texts()] == [["polite", "1/2"], ["filler", "2/2"]]
+    kinds.first.click()
+    assert listed(page) == ["a~polite", "b~polite"]

@@ -141,31 +141,16 @@ def _show(scores: "list[Score]", args: argparse.Namespace) -> None:
 
 
 def _report(scores: "list[Score]", args: argparse.Namespace, console: Console) -> Exit:
+    from harness.routing.bars import check_bars
     from harness.routing.render import as_html, as_markdown
 
     _show(scores, args)
-    for path, render in ((args.markdown, as_markdown), (args.html, as_html)):
-        if path:
-            replace_file(path, render(scores))
-    return max(_verdict(score, dict(args.min), console) for score in scores)
-
-
-def _verdict(score: "Score", given: dict[str, Fraction], console: Console) -> Exit:
-    if score.errors or not score.complete:
-        console.line(
-            (f"{score.name}: not every case was measured. If a call went wrong, try `probes doctor`.", "yellow")
-        )
-        return Exit.UNMEASURED
-    code = Exit.OK
-    # A fixture that labels only destinations has no full accuracy.
-    for name, bar in ({"full" if score.full.labelled else "source": Fraction(1)} | given).items():
-        share = score.share(name)
-        if not share.labelled:
-            console.line((f"{score.name}: no case counts towards {name}, so nothing was checked.", "yellow"))
-            return Exit.UNMEASURED
-        if share.hits < bar * share.labelled:
-            console.line(
-                (f"{score.name}: {name} is {share}, under the bar of {float(bar):.1%} (--min sets it).", "red")
-            )
-            code = Exit.FAILED
-    return code
+    bars = [(score.name, result) for score in scores for result in check_bars(score, dict(args.min))]
+    if args.markdown:
+        replace_file(args.markdown, as_markdown(scores))
+    if args.html:
+        replace_file(args.html, as_html(scores, bars))
+    for name, (code, text) in bars:
+        if code != Exit.OK:
+            console.line((f"{name}: {text}", "red" if code == Exit.FAILED else "yellow"))
+    return max(result.code for _, result in bars)

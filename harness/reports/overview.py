@@ -26,9 +26,8 @@ class Overview:
         # Worst first.
         self.results = ranked(Latest, results, lambda result: STATES.index(result.outcome.state))
         digests = (run for history in self.histories.values() for run in history.runs)
-        # Newest first, each with its number.
-        ordered = sorted(digests, key=lambda run: (run.journal.started, run.journal.written))
-        self.runs = {run: number for number, run in reversed(list(enumerate(ordered, 1)))}
+        # Newest first.
+        self.runs = sorted(digests, key=lambda run: (run.journal.started, run.journal.written))[::-1]
         tally = Counter((result.run, result.outcome.state) for result in self.results)
         # How many of `results` are in each state, worst first.
         self.counts = Counter(state for _, state in tally.elements())

@@ -1,11 +1,19 @@
 """Renders a self-contained HTML page. Every value is escaped, and its control characters are spelt out."""
 
+import re
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.base.text import as_json, as_text, clip, plural, printable
 from harness.journal.changes import same
 from harness.journal.records import Row
+from harness.reports.anchors import anchor, run_anchor
+from harness.results.outcome import Outcome, state_label
+
+if TYPE_CHECKING:
+    import jinja2
 
 EVIDENCE_MEANINGS = {
     "live": "Measured on a deployed assistant.",
@@ -15,8 +23,31 @@ EVIDENCE_MEANINGS = {
 }
 
 
+# For one list of conversations, so that the page of a huge run still opens at once: some 700 of the shipped ones.
+_CONVERSATION_CHARACTERS = 3_000_000
+_CYRILLIC = re.compile("[\u0400-\u04ff]")
+
+
 def render_page(template: str, *folders: Path, **context: Any) -> str:
     """`folders` hold the caller's own templates, which can extend and import those of the reports."""
+    return _environment(*folders).get_template(template).render(context)
+
+
+def render_conversations(outcomes: Iterable[tuple[str, Outcome]]) -> dict[str, str]:
+    """By anchor, for as many as a page has room for. Give the most wanted first."""
+    from markupsafe import Markup
+
+    template, room, found = _environment().get_template("conversation.html"), _CONVERSATION_CHARACTERS, {}
+    for place, outcome in outcomes:
+        found[place] = template.render(outcome=outcome)
+        room -= len(found[place])
+        if room <= 0:
+            break
+    return {place: Markup(html) for place, html in found.items()}
+
+
+@cache
+def _environment(*folders: Path) -> "jinja2.Environment":
     import jinja2
     from markupsafe import Markup
 
@@ -28,10 +59,15 @@ def render_page(template: str, *folders: Path, **context: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
-    filters = (as_json, as_text, clip, columns, milliseconds, plural)
+    filters = (as_json, as_text, clip, columns, language, milliseconds, plural, state_label)
     environment.filters.update({function.__name__: function for function in filters})
-    environment.globals["evidence_meanings"] = EVIDENCE_MEANINGS
-    return environment.get_template(template).render(context)
+    environment.globals.update(evidence_meanings=EVIDENCE_MEANINGS, anchor=anchor, run_anchor=run_anchor)
+    return environment
+
+
+def language(text: str) -> str:
+    """Of the two that a target can speak, so that a screen reader picks the right voice."""
+    return "ru" if _CYRILLIC.search(text) else "en"
 
 
 def milliseconds(ms: float) -> str:

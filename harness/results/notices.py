@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from harness.base.shelves import Shelf
 from harness.base.text import clip, plural
-from harness.journal.records import Leftover, RunRecord
+from harness.journal.records import Leftover, ProbeEntry, RunRecord
 from harness.probe.definition import VARIED
 from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, STATES, State, state_label
 from harness.results.run import RunResult
@@ -126,6 +126,11 @@ def describe_totals(run: RunResult) -> str:
     return ", ".join(parts if states.keys() & set(CHECKED) else [*parts, "no probe was checked"])
 
 
+def variation_kind(entry: ProbeEntry) -> str:
+    """Empty for a probe that `probes vary` did not make."""
+    return entry.id.rpartition("~")[2] if VARIED in entry.tags and "~" in entry.id else ""
+
+
 def _canary_miss(run: RunResult) -> list[str]:
     if not (miss := run.canary_miss()):
         return []
@@ -136,7 +141,7 @@ def _canary_miss(run: RunResult) -> list[str]:
 
 def _failed_variations(run: RunResult) -> list[str]:
     checked, failed = Counter[str](), defaultdict[str, list[str]](list)
-    varied = Shelf(bool, ((one.id, True) for one in run.header.probes if VARIED in one.tags and "~" in one.id))
+    varied = Shelf(bool, ((one.id, True) for one in run.header.probes if variation_kind(one)))
     for outcome in run.outcomes() if varied else ():
         if outcome.id in varied and outcome.state in CHECKED:
             original, _, kind = outcome.id.rpartition("~")

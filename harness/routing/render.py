@@ -6,18 +6,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.base.console import Console
+from harness.base.errors import Exit
 from harness.base.files import MARK_COMMENT
 from harness.base.text import clip, one_line
 from harness.reports import markdown
 from harness.reports.pages import render_page
+from harness.routing.bars import BarResult
 from harness.routing.outcome import shown
 from harness.routing.score import FieldScore, Score
-from harness.routing.sections import Section, arms, sections, title
+from harness.routing.sections import Section, arms, sections, title, weakest_labels
 
 # A matrix grows with the square of its labels, and past this nobody could read it.
 MATRIX_LABELS = 40
 # One long cell would push the next column away in every row of a terminal table.
 _CELL_CHARACTERS = 160
+_HEADLINES = {
+    Exit.OK: ("ok", "Met its bar"),
+    Exit.FAILED: ("bad", "Missed its bar"),
+    Exit.UNMEASURED: ("warn", "Not fully measured"),
+}
 
 
 class Matrix(NamedTuple):
@@ -54,17 +61,32 @@ def as_markdown(scores: Sequence[Score]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def as_html(scores: Sequence[Score]) -> str:
+def as_html(scores: Sequence[Score], bars: Sequence[tuple[str, BarResult]]) -> str:
+    """`bars` are those of every router, each with its name."""
     return render_page(
         "eval.html",
         Path(__file__).with_name("templates"),
         heading=title(scores),
+        bars=bars,
+        code=max(result.code for _, result in bars),
+        headlines=_HEADLINES,
         arms=arms(scores) if len(scores) > 1 else None,
         reports=[
-            (score, list(sections(score)), [_matrix(field) for field in score.fields.values() if field.by_label])
+            (
+                score,
+                _for_page(score),
+                list(weakest_labels(score)),
+                [_matrix(field) for field in score.fields.values() if field.by_label],
+            )
             for score in scores
         ],
     )
+
+
+def _for_page(score: Score) -> list[Section]:
+    """What went wrong comes before the long tables."""
+    about, accuracy, *rest = sections(score)
+    return [about, accuracy, *sorted(rest, key=lambda section: not section.lists_cases)]
 
 
 def _blocks(section: Section, level: str) -> Iterator[str]:

@@ -22,6 +22,8 @@ class Section:
     align: str = ""
     notes: list[str] = field(default_factory=list)
     alarms: list[str] = field(default_factory=list)
+    # It names the cases that went wrong.
+    lists_cases: bool = False
 
 
 def title(scores: Sequence[Score]) -> str:
@@ -66,12 +68,12 @@ def _sections(score: Score, *, is_crowded: bool) -> Iterator[Section]:
             if (outcome.passed is False) == failed
         ]
         if rows:
-            yield Section(heading, [["case", "utterance", "miss"], *rows], "<<<")
+            yield Section(heading, [["case", "utterance", "miss"], *rows], "<<<", lists_cases=True)
     if score.errors:
         causes: dict[str, list[str]] = {}
         for case in score.errors:
             causes.setdefault(case.error, []).append(as_json(case.id))
-        yield Section("Errors", notes=[f"{listed(ids)}: {cause}" for cause, ids in causes.items()])
+        yield Section("Errors", notes=[f"{listed(ids)}: {cause}" for cause, ids in causes.items()], lists_cases=True)
 
 
 def arms(scores: Sequence[Score]) -> Section:
@@ -95,6 +97,16 @@ def arms(scores: Sequence[Score]) -> Section:
     differ = len({score.run.fixture.get("hash") for score in scores}) > 1
     alarms = ["These arms were scored on different cases or labels, so their rows cannot be compared."] * differ
     return Section("Arms", rows, "<<".ljust(len(rows[0]), ">"), alarms=alarms)
+
+
+def weakest_labels(score: Score) -> Iterator[tuple[str, str, str]]:
+    """For each field that is not perfect: its name, its label with the lowest F1, and that label's figures."""
+    for name, scored in score.fields.items():
+        measured = [(label, rates) for label, rates in scored.rates.items() if scored.was_measured(label)]
+        label, rates = min(measured, key=lambda pair: pair[1].f1, default=("", None))
+        if rates and rates.f1 < 1:
+            hits = f"{scored.by_label[label]} hits"
+            yield name, shown(label), f"F1 {_percent(rates.f1)}, {hits}, precision {_percent(rates.precision)}"
 
 
 def listed(names: Iterable[str]) -> str:

@@ -1,0 +1,90 @@
+"use strict";
+// The address, `#PLACE?QUERY`, is all the state that a page has. So a copied link, a reload and Back show the same.
+const dialog = document.querySelector("dialog");
+const missing = document.getElementById("missing");
+
+function address(hash = location.hash) {
+  const [, place, query] = hash.match(/^#?([^?]*)\??(.*)/);
+  // Unlike decodeURIComponent, this takes a stray `%` as it is.
+  return { place: new URLSearchParams(`place=${place}`).get("place"), query };
+}
+
+// `sheets` counts the steps of history that were taken since the dialog opened.
+function setAddress(changes, method = "replaceState", sheets = 0) {
+  const { place, query } = { ...address(), ...changes };
+  history[method]({ sheets }, "", `#${place}${query && "?"}${query}`);
+}
+
+// A conversation that the page no longer holds gives way to its run.
+function find(place) {
+  const whole = place.startsWith("run-") ? place.split("/")[0] : place;
+  return document.getElementById(place) ?? document.getElementById(whole);
+}
+const isSheet = (place) => find(place)?.matches(".sheet");
+
+function show({ jump }) {
+  const { place } = address();
+  const found = find(place);
+  document.dispatchEvent(new CustomEvent("address", { detail: found }));
+  missing.hidden = Boolean(found) || !place;
+  missing.firstElementChild.textContent = `#${place}`;
+  if (isSheet(place)) {
+    dialog.lastElementChild.replaceChildren(...found.cloneNode(true).children);
+    dialog.ariaLabel = found.querySelector("h2").textContent.trim();
+    if (!dialog.open) dialog.showModal();
+    dialog.firstElementChild.focus();
+    dialog.scrollTop = 0;
+    return;
+  }
+  dialog.close();
+  const details = found?.closest("details");
+  if (details) details.open = true;
+  if (jump && place) {
+    const focused = details?.firstElementChild ?? found ?? missing;
+    if (!details) focused.tabIndex = -1;
+    focused.scrollIntoView();
+    focused.focus({ preventScroll: true });
+  }
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  const details = event.target.closest("summary")?.parentElement;
+  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    const { place, query } = address(link.hash);
+    const steps = history.state?.sheets ?? 0;
+    // A dialog that the page opened with has no step of history to go back to.
+    const sheets = isSheet(place) && (steps || !dialog.open) ? steps + 1 : 0;
+    setAddress(query ? { place, query } : { place }, "pushState", sheets);
+    show({ jump: true });
+  } else if (details?.id) {
+    setAddress({ place: details.open ? "" : details.id });
+  } else if (event.target === dialog.firstElementChild || isOnBackdrop(event)) {
+    dialog.close();
+  }
+});
+
+function isOnBackdrop({ target, x, y }) {
+  const { left, right, top, bottom } = dialog.getBoundingClientRect();
+  return target === dialog && (x < left || x > right || y < top || y > bottom);
+}
+
+dialog.addEventListener("close", () => {
+  if (dialog.open || !isSheet(address().place)) return;
+  if (history.state?.sheets) history.go(-history.state.sheets);
+  else setAddress({ place: "" });
+});
+
+// After Back, the browser restores the scroll position. An entry with no state is an address that was just typed.
+function arrive(jump) {
+  if (location.hash && !history.state) setAddress({});
+  show({ jump });
+}
+addEventListener("popstate", (event) => {
+  arrive(!event.state);
+  // The browser is about to move the focus to the address's place, away from the link that opened the dialog.
+  const focused = document.activeElement;
+  setTimeout(() => focused.focus({ preventScroll: true }));
+});
+addEventListener("DOMContentLoaded", () => arrive(true));
