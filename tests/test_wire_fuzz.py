@@ -19,9 +19,9 @@ from harness.links.engine import Exec
 from harness.links.framed import FramedCarrier
 from harness.links.framing import LengthPrefixed, Lines, Tagged
 from harness.links.http import HttpCarrier
-from harness.links.inside import _Relay
 from harness.links.messages import Request
 from harness.links.oneshot import OneShotCarrier
+from harness.links.relay import Relay
 from harness.links.streams import SocketStream
 from harness.target.calls import _retry_after
 
@@ -97,7 +97,7 @@ READERS = {
         as_socket,
     ),
     "docker": (OneShotCarrier, Link(command=["x"]), several(lambda rng, b: Tagged.wrap(rng.randrange(4), b)), as_exec),
-    "relay": (OneShotCarrier, Link(command=["x"]), some_relay, lambda s, *rest: _Relay(as_exec(s)).open(*rest)),
+    "relay": (OneShotCarrier, Link(command=["x"]), some_relay, lambda s, *rest: Relay(as_exec(s)).open(*rest)),
 }
 
 

@@ -13,3 +13,5 @@ STORE_ROWS = 1_000_000
 STORE_PAGES = 100_000
 REGEX_SECONDS = 1.0
 WAIT_SECONDS = 86_400
+# Reads of stores, or cases of an eval. Each takes a thread and a connection.
+AT_ONCE = 256

@@ -1,6 +1,7 @@
 """A probe's cookies, in httpx's jar. The jar takes only ASCII, so all that enters it is percent-encoded."""
 
 import string
+import threading
 import warnings
 from urllib.parse import quote, unquote_to_bytes
 
@@ -9,6 +10,8 @@ import httpx
 from harness.base.errors import CallError
 
 _PLAIN = string.punctuation.replace("%", " \t")
+# Neither a jar nor the filter of warnings is safe for two threads.
+_LOCK = threading.Lock()
 
 
 class CookieJar:
@@ -19,7 +22,7 @@ class CookieJar:
     def take(self, path: str, line: str) -> None:
         lines = [("set-cookie", quote(line, _PLAIN, "latin-1"))]
         # Over a cookie that it cannot read, the jar prints a traceback.
-        with warnings.catch_warnings(action="ignore"):
+        with _LOCK, warnings.catch_warnings(action="ignore"):
             self._cookies.extract_cookies(httpx.Response(200, headers=lines, request=self._request(path)))
 
     def keep_only(self, names: set[str]) -> None:
@@ -29,7 +32,8 @@ class CookieJar:
 
     def header(self, path: str, configured: bytes) -> bytes:
         """The target's own cookies stay, except for those that the stack has set anew."""
-        self._cookies.set_cookie_header(request := self._request(path))
+        with _LOCK:
+            self._cookies.set_cookie_header(request := self._request(path))
         kept = [unquote_to_bytes(pair) for pair in request.headers.get("cookie", "").split("; ")]
         names = {pair.partition(b"=")[0] for pair in kept}
         own = [pair for pair in map(bytes.strip, configured.split(b";")) if pair.partition(b"=")[0] not in names]

@@ -1,7 +1,7 @@
 """Opens a link's streams, and decides when one may be used again."""
 
+import threading
 from collections.abc import Callable
-from contextlib import ExitStack
 from time import monotonic
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -47,19 +47,24 @@ class Dialer:
             self.inside.close()
 
 
+class _Timing(threading.local):
+    sent_at = 0.0
+
+
 class Connection(Generic[S]):
-    """One stream at a time, kept between exchanges that went well."""
+    """A stream for each exchange that is under way. One that went well is kept for a later exchange."""
 
     def __init__(self, name: str, connect: Callable[[float], S], *, idle_limit: float = 0, held: bool = False) -> None:
         """On a `held` stream a conversation lives, and nothing but their order ties answers to requests."""
         self.name = name
-        self.sent_at = 0.0
+        self.timing = _Timing()
         self._connect = connect
         self._held = held
         self._idle_limit = idle_limit
         self._probation = _PROBATION_SECONDS
-        self._stream: S | None = None
-        self._idle_since = 0.0
+        self._keeps = True
+        # Each with the time at which it fell idle.
+        self._idle: list[tuple[S, float]] = []
 
     def exchange(
         self,
@@ -74,12 +79,14 @@ class Connection(Generic[S]):
         A call that ties its answer to its request by itself also tells, by `is_fit`, whether the kept stream will do.
         """
         stream = self._take(deadline, is_fit, is_read=is_read)
-        self.sent_at = monotonic()
+        self.timing.sent_at = monotonic()
         try:
             result, reusable = talk(stream)
         except BaseException as error:
             # Closing it is what keeps a late answer from being read as the next one.
             stream.close()
+            # What broke this one may have broken the idle ones.
+            self.close()
             if isinstance(error, TimeoutError):
                 raise TimedOut(f"{self.name} gave no whole answer") from None
             if isinstance(error, OSError):
@@ -88,42 +95,53 @@ class Connection(Generic[S]):
                 raise Dropped(f"{self.name} broke off: {cause}") from None
             raise
         if reusable:
-            self._stream, self._idle_since = stream, monotonic()
+            self._idle.append((stream, monotonic()))
         else:
             stream.close()
+        if not self._keeps:
+            self.close()
         return result
 
+    def stop_keeping(self) -> None:
+        self._keeps = False
+        self.close()
+
     def close(self) -> None:
-        if self._stream:
-            self._stream.close()
-            self._stream = None
+        while idle := self._pop():
+            idle[0].close()
+
+    def _pop(self) -> tuple[S, float] | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
 
     def _take(self, deadline: float, is_fit: Callable[[S], bool] | None, *, is_read: bool) -> S:
-        idle = monotonic() - self._idle_since
-        if self._stream and is_fit:
-            stream, self._stream = self._stream, None
-            with ExitStack() as unfit:
-                unfit.callback(stream.close)
-                if is_fit(stream):
-                    unfit.pop_all()
-                    return stream
-        elif self._stream and (is_read or self._held or idle < self._idle_limit):
-            watch, self._probation = max(0, self._probation - idle), 0
-            if (unasked := self._stream.peek(watch)) is None:
-                stream, self._stream = self._stream, None
+        if kept := self._pop():
+            stream, fits = kept[0], False
+            try:
+                fits = is_fit(stream) if is_fit else self._is_sound(stream, monotonic() - kept[1], is_read=is_read)
+            finally:
+                if not fits:
+                    stream.close()
+            if fits:
                 return stream
-            if self._held and unasked.strip():
-                self.close()
-                raise OutOfTurn(
-                    f"{self.name} sent a second message for an earlier request, so replies may be out of step"
-                )
-            if idle < FRESH_SECONDS:
-                self._idle_limit = 0
-        self.close()
         try:
             return self._connect(deadline)
         except (OSError, UnicodeError) as error:
             raise NotSent(f"cannot reach {self.name}: {describe_cause(error)}") from error
+
+    def _is_sound(self, stream: S, idle: float, *, is_read: bool) -> bool:
+        if not (is_read or self._held or idle < self._idle_limit):
+            return False
+        watch, self._probation = max(0, self._probation - idle), 0
+        if (unasked := stream.peek(watch)) is None:
+            return True
+        if self._held and unasked.strip():
+            raise OutOfTurn(f"{self.name} sent a second message for an earlier request, so replies may be out of step")
+        if idle < FRESH_SECONDS:
+            self._idle_limit = 0
+        return False
 
 
 def describe_cause(error: Exception) -> str:

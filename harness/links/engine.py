@@ -4,6 +4,7 @@ import io
 import os
 import socket
 import tarfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -15,7 +16,7 @@ from docker.errors import APIError, DockerException, NotFound
 
 from harness.base.errors import ContainerFault
 from harness.links.framing import Tagged
-from harness.links.streams import CHUNK_BYTES, Program, SocketStream, wait_for
+from harness.links.streams import CHUNK_BYTES, Program, SocketStream, readable, wait_for
 
 _STDOUT = 1
 _ANY_VERSION = "1.41"
@@ -120,13 +121,30 @@ def _take_over(hijacked: Any, timeout: float) -> tuple[socket.socket, bytes, Cal
     return connected, early, response.close
 
 
+class _SharedSocket(SocketStream):
+    """Threads may send while one waits to receive. TLS takes them only one at a time."""
+
+    def __init__(self, connected: socket.socket) -> None:
+        super().__init__(connected)
+        self._lock = threading.Lock()
+
+    def send(self, data: bytes, deadline: float) -> None:
+        with self._lock:
+            super().send(data, deadline)
+
+    def receive(self, deadline: float) -> bytes:
+        readable([self.socket.fileno()], deadline)
+        with self._lock:
+            return super().receive(0)
+
+
 class Exec(Program):
     """One process in a container. The engine cannot kill it, so it must end when its input does."""
 
     def __init__(
         self, connected: socket.socket, early: bytes, release: Callable[[], None], poll: Callable[[], int | None]
     ) -> None:
-        self._carrier = SocketStream(connected)
+        self._carrier = _SharedSocket(connected)
         self._release = release
         self._poll = poll
         self._frames = Tagged()

@@ -45,14 +45,14 @@ class FramedCarrier(Carrier):
         channel.send(request.json or b"", deadline)
         if (message := frames.next(stream, deadline)) is None:
             raise ConnectionResetError("it closed before a whole message came")
-        seconds, second = monotonic() - self.connection.sent_at, None
+        seconds, second = monotonic() - self.connection.timing.sent_at, None
         if self._held:
             with suppress(OSError):
                 second = frames.next(stream, min(deadline, monotonic() + seconds * _WATCH_FACTOR + _WATCH_SECONDS))
         if second is not None or frames.unread.strip():
             problem = "sent more than one message for one request. If that is its way, give the call an `until`"
             raise StrayMessage(f"{self.connection.name} {problem}")
-        self.connection.sent_at = monotonic() - seconds  # The watch is no part of the stack's time.
+        self.connection.timing.sent_at = monotonic() - seconds  # The watch is no part of the stack's time.
         return Answer(0, message.decode(errors="replace"), {}), self._held
 
     def describe(self, request: Request) -> str:

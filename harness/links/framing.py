@@ -10,7 +10,7 @@ from harness.links.streams import Source, remaining, too_large
 T = TypeVar("T")
 
 _LENGTH = struct.Struct(">I")
-_TAGGED = struct.Struct(">BxxxI")
+_TAGGED = struct.Struct(">4sI")
 
 
 class Message(NamedTuple):
@@ -99,13 +99,13 @@ class LengthPrefixed(Frames[bytes]):
 
 
 class Tagged(Frames[tuple[int, bytes]]):
-    """A tag byte, three of padding and a length: how Docker mixes stdout with stderr, and how the relay speaks."""
+    """A little-endian tag of four bytes, and a length: how Docker mixes stdout with stderr, and the relay speaks."""
 
     @staticmethod
     def wrap(tag: int, message: bytes = b"") -> bytes:
-        return _TAGGED.pack(tag, len(message)) + message
+        return _TAGGED.pack(tag.to_bytes(4, "little"), len(message)) + message
 
     def pop(self) -> tuple[int, bytes] | None:
-        tag = self.unread[0] if self.unread else 0
+        tag = int.from_bytes(self.unread[:4], "little")
         message = self._take_sized(_TAGGED)
         return None if message is None else (tag, message)

@@ -112,7 +112,8 @@ class HttpCarrier(Carrier):
 
             # Like a browser, it trusts what never leaves this machine.
             is_local = not self._link.proxy and bool(self._link.socket or _LOOPBACK.fullmatch(self._server.host))
-            self._cookies = self._cookies or CookieJar(self._host, is_secure=self._tls or is_local)
+            jar = CookieJar(self._host, is_secure=self._tls or is_local)
+            self._cookies = self._cookies or jar
             self._cookies.take(path, line)
 
     def _path(self, request: Request) -> str:

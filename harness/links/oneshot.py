@@ -1,6 +1,7 @@
 """One process for each call: arguments in, standard output back."""
 
 import shlex
+import threading
 from contextlib import suppress
 
 from harness.base.errors import Unsendable
@@ -14,14 +15,15 @@ _ARGUMENT_BYTES = 128 * 1024
 
 class OneShotCarrier(Carrier):
     def __init__(self, link: Link, dialer: Dialer) -> None:
-        self._command = self._argv = tuple(link.command or ())
+        self._command = tuple(link.command or ())
+        self._call = call = threading.local()
         self.connection = Connection(
-            dialer.name(Endpoint(argv=self._command)), lambda deadline: dialer.open(Endpoint(argv=self._argv), deadline)
+            dialer.name(Endpoint(argv=self._command)), lambda deadline: dialer.open(Endpoint(argv=call.argv), deadline)
         )
 
     def exchange(self, request: Request, deadline: float, *, is_read: bool, reader: Reader | None = None) -> Answer:
-        self._argv = self._command + request.args
-        if any("\0" in word or len(word.encode()) >= _ARGUMENT_BYTES for word in self._argv):
+        argv = self._call.argv = self._command + request.args
+        if any("\0" in word or len(word.encode()) >= _ARGUMENT_BYTES for word in argv):
             raise Unsendable("a program's argument cannot hold NUL, or reach 128 KiB; send it as `json`")
 
         def talk(program: Stream) -> tuple[Answer, bool]:

@@ -180,7 +180,7 @@ class Doctor:
         return [*findings, *pitfalls.in_expressions(place, call, self._stack.caller.responses)]
 
     def _read_once(self, name: str) -> StoreReading:
-        reading = self._stack.stores.read_one(name, self._stack.variables(), {})
+        reading = self._stack.readings.stores.read_one(name, self._stack.variables(), {})
         self._readings.setdefault(name, reading)
         return reading
 

@@ -17,9 +17,9 @@ from harness.target.definition import Call
 from harness.target.failures import Rejected
 from harness.target.loading import Target
 from harness.target.reading import MessageReader
+from harness.target.readings import Readings
 from harness.target.response import Response
 from harness.target.stack import Stack
-from harness.target.stores import StoreReader
 
 _QUIET_SECONDS = 2
 
@@ -74,7 +74,7 @@ class TracedStack(Stack):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self.caller = TracingCaller(target)
-        self.stores = StoreReader(self.caller, self.file)
+        self.readings = Readings(self.caller, replace(self.file, reads_at_once=1))
         # A reset reads every store of the shape, and one broken store must not pass for a broken reset.
         self.shape = Shape()
         # Where no run says the reset phrase, a model could take it for an order.

@@ -42,13 +42,14 @@ class Caller:
         self._target = target
         self._filler = Filler()
         self._logins = Logins(target)
-        # By link and lane. Each lane has a connection of its own, and so in a container a relay of its own.
-        self._dialers: dict[tuple[str, str], Dialer] = {}
+        self._dialers: dict[str, Dialer] = {}
+        # By link and lane. A lane is for calls that cannot use the link's other connections.
         self._carriers: dict[tuple[str, str], Carrier] = {}
         self._login_cookies: dict[Carrier, Cookies] = {}
         # The held connection that the conversation was last on, and its address.
         self._spoken_on: tuple[object, object] | None = None
         self._limited_in_a_row: Counter[tuple[str, str]] = Counter()
+        self._last_retry_at = 0.0
 
     def patience(self, link: str) -> float:
         patience = self._target.file.patience
@@ -77,7 +78,9 @@ class Caller:
                 failures.append(error)
                 waited, pause = monotonic() - started, min(0.025 * 2 ** min(len(failures), 5), 0.5)
                 if isinstance(error, RateLimited):
-                    pause = error.seconds
+                    # Reads that were refused together come back one by one.
+                    pause = max(error.seconds, self._last_retry_at + _BACK_OFF_SECONDS[0] - monotonic())
+                    self._last_retry_at = monotonic() + pause * is_read
                     again = is_read and waited + pause <= (call.timeout or self._target.file.timeout)
                 elif isinstance(error, NotSent):
                     again = is_outage(error) and waited < patience
@@ -92,16 +95,21 @@ class Caller:
         keep_trying(attempt)
         return responses[0]
 
-    def dialer(self, link: str, lane: str = "") -> Dialer:
-        if (link, lane) not in self._dialers:
-            self._dialers[link, lane] = Dialer(self._target.file.links[link], self._target.file.timeout)
-        return self._dialers[link, lane]
+    def dialer(self, link: str) -> Dialer:
+        if link not in self._dialers:
+            self._dialers.setdefault(link, Dialer(self._target.file.links[link], self._target.file.timeout))
+        return self._dialers[link]
 
     def carrier(self, link: str, lane: str = "") -> Carrier:
         if (link, lane) not in self._carriers:
             definition = self._target.file.links[link]
-            self._carriers[link, lane] = _kind(definition)(definition, self.dialer(link, lane))
+            self._carriers.setdefault((link, lane), _kind(definition)(definition, self.dialer(link)))
         return self._carriers[link, lane]
+
+    def stop_keeping_connections(self) -> None:
+        for (link, lane), carrier in list(self._carriers.items()):
+            if not (lane or self._target.file.links[link].is_held):
+                carrier.connection.stop_keeping()
 
     def hang_up(self, call: Call) -> None:
         if carrier := self._carriers.get((call.link, self._lane(call))):
@@ -116,9 +124,9 @@ class Caller:
             carrier.forget_cookies()
 
     def close(self) -> None:
-        for carrier in self._carriers.values():
+        for carrier in list(self._carriers.values()):
             carrier.connection.close()
-        for dialer in self._dialers.values():
+        for dialer in list(self._dialers.values()):
             dialer.close()
 
     def _lane(self, call: Call) -> str:
@@ -132,22 +140,31 @@ class Caller:
         if not (links := self._logins.calls and self._logins.needed_by(call)):
             return self._once(call, request, is_read=is_read)
 
-        def after_logins(due: list[str]) -> Response:
-            for link in due:
-                login = self._logins.calls[link]
-                self._logins.make(link, partial(self._once, login, self._login_request(login, request), is_read=False))
+        made = dict.fromkeys(links, 0)
+        try:
+            return self._once(call, self._after_logins(call, request, made), is_read=is_read)
+        except Rejected as error:
+            if error.response.answer.status != _UNAUTHORIZED:
+                raise
+        return self._once(call, self._after_logins(call, request, made), is_read=is_read)
+
+    def _after_logins(self, call: Call, request: Request, stale: dict[str, int]) -> Request:
+        """Logs in on each link whose count of logins is still the `stale` one, and brings those counts up to date.
+
+        So several reads that meet a 401 at the same time share one new login.
+        """
+        with self._logins.lock:
+            for link in stale:
+                if self._logins.made[link] == stale[link]:
+                    login = self._logins.calls[link]
+                    send = partial(self._once, login, self._login_request(login, request), is_read=False)
+                    self._logins.make(link, send)
+                stale[link] = self._logins.made[link]
             carrier, cookies = self.carrier(call.link, self._lane(call)), self._logins.cookies.get(call.link, ())
             if self._login_cookies.get(carrier) is not cookies:
                 self._login_cookies[carrier] = cookies
                 carrier.keep_cookies(cookies)
-            return self._once(call, self.request(call, request.variables), is_read=is_read)
-
-        try:
-            return after_logins([link for link in links if link not in self._logins.cookies])
-        except Rejected as error:
-            if error.response.answer.status != _UNAUTHORIZED:
-                raise
-        return after_logins(links)
+            return self.request(call, request.variables)
 
     def _login_request(self, login: Login, waiting: Request) -> Request:
         return self.request(login, {name: value for name, value in waiting.variables.items() if name not in COUNTED})
@@ -209,7 +226,7 @@ class Caller:
             raise
         if reader and reader.inbox and self._is_spoken(call):
             self._spoken_on = _address(call, request), reader.inbox
-        response = self._response(answer, request, reader, carrier.connection.sent_at)
+        response = self._response(answer, request, reader, carrier.connection.timing.sent_at)
         in_a_row = self._limited_in_a_row.pop((call.link, call.path), 0)
         if answer.failure:
             if isinstance(call, Login):

@@ -132,6 +132,8 @@ class TargetFile(Definition):
     """Seconds to wait for a write that is expected, or whose outcome is unknown."""
     patience: Seconds = 10
     """Seconds to wait for a stack that is down or not `ready`. A link that has never answered gets 1.5."""
+    reads_at_once: Annotated[int, Meta(ge=1, le=limits.AT_ONCE)] = 16
+    """How many stores may be read at the same time."""
     timezone: str = ""
     """The zone of `{{now}}`, such as `Europe/Moscow`. By default, this machine's."""
     language: Language = "ru"

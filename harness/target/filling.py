@@ -1,5 +1,6 @@
 """Fills a call's template into a request."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -28,13 +29,15 @@ class _Values(dict[str, Any]):
 class Filler:
     def __init__(self) -> None:
         self._seq: Counter[str] = Counter()
+        self._counting = threading.Lock()
 
     def request(self, call: Call, link_headers: dict[str, str], variables: Variables) -> Request:
         """Filled again from its own `variables`, a request keeps its {{seq}}, unless a later one has been taken."""
 
         def next_seq() -> int:
-            self._seq[call.link] += 1
-            return self._seq[call.link]
+            with self._counting:
+                self._seq[call.link] += 1
+                return self._seq[call.link]
 
         values = _Values(variables)
         values.next_seq = next_seq

@@ -1,5 +1,7 @@
 """What the links' logins have given. It lasts for the run, and is secret."""
 
+import threading
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +23,8 @@ class Logins:
         self.kept: dict[str, Any] = dict.fromkeys(name for login in self.calls.values() for name in login.keep)
         # By link, once it has logged in.
         self.cookies: dict[str, Cookies] = {}
+        self.made: Counter[str] = Counter()
+        self.lock = threading.RLock()
         self._refusals: dict[str, str] = {}
 
     def on_each_connection(self, link: str) -> Login | None:
@@ -65,5 +69,6 @@ class Logins:
         self._secrets.add_texts([line.partition(";")[0].partition("=")[2].strip('" ') for _, line in cookies])
         kept = require_ok(login, response).kept(login.keep, [name for name in login.keep if self.kept[name] is None])
         self._secrets.add_texts(kept)
-        self.kept |= kept
+        self.kept = self.kept | kept
+        self.made[link] += 1
         self.cookies[link] = cookies

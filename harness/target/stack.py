@@ -18,8 +18,8 @@ from harness.target.definition import Call, Chat
 from harness.target.expressions import evaluate
 from harness.target.failures import is_outage, is_refusal, require_ok
 from harness.target.loading import Target
+from harness.target.readings import Readings
 from harness.target.response import BadValue, Response
-from harness.target.stores import StoreReader
 
 
 class Said(NamedTuple):
@@ -35,7 +35,7 @@ class Stack:
         self.file = target.file
         self.shape = target.file.shape()
         self.caller = Caller(target)
-        self.stores = StoreReader(self.caller, self.file)
+        self.readings = Readings(self.caller, self.file)
         self.timezone: tzinfo | None = ZoneInfo(self.file.timezone) if self.file.timezone else None
         self._ready_checks = {name: check for name, check in self.file.checks.items() if check.ready}
         self._hanging: dict[str, str] = {}
@@ -128,7 +128,7 @@ class Stack:
     def read(self) -> Reading:
         for store in self.file.stores.values() if self._session_is_due else ():
             self._open_session_for(store)
-        return self.stores.read(self._variables)
+        return self.readings.take(self._variables) if self.file.stores else {}
 
     def changes(self, before: Reading, after: Reading) -> Changes:
         """Marks the rows that fit their store's `background`. Where that cannot be evaluated, the change counts."""
@@ -220,7 +220,7 @@ class Stack:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stores.close()
+        self.readings.close()
         self.caller.close()
 
 

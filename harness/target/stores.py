@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from harness.base import limits
 from harness.base.errors import CallError
 from harness.base.text import as_json, as_text
-from harness.journal.changes import Reading, StoreReading
+from harness.journal.changes import StoreReading
 from harness.probe.placeholders import Variables, names_in
 from harness.target.calls import Caller
 from harness.target.definition import Store, TargetFile
@@ -49,17 +49,6 @@ class StoreReader:
     def close(self) -> None:
         for subscription in self._subscriptions.values():
             subscription.close()
-
-    def read(self, variables: Variables) -> Reading:
-        responses: dict[tuple[str, str], Response] = {}
-        reading = {}
-        for name in self._stores:
-            try:
-                reading[name] = self.read_one(name, variables, responses)
-            except CallError as error:
-                error.place = f'store "{name}"'
-                raise
-        return reading
 
     def read_one(self, name: str, variables: Variables, responses: dict[tuple[str, str], Response]) -> StoreReading:
         """`responses` lets stores that make the same request share one."""
