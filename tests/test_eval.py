@@ -2,6 +2,8 @@
 
 import json
 import signal
+import threading
+import time
 
 import pytest
 
@@ -149,11 +151,45 @@ def test_no_output_holds_a_secret(stack, tmp_path):
         assert "secret" in text
 
 
-def test_ctrl_c_keeps_the_finished_cases(stack, tmp_path):
-    asked = serve(stack, lambda text, _: stack.over.wait() if text == "фраза 2" else {"intent": "query"})
+def test_jobs_are_under_way_together_and_give_the_same_scores_in_the_same_order(stack, tmp_path):
+    together = threading.Barrier(4)
+
+    def decide(text, _):
+        number = int(text.split()[1])
+        if len(asked) > 13 and number:
+            together.wait(20)
+            time.sleep(0.01 * (-number % 4))
+        return {"intent": "act" if number % 3 else "query"}
+
+    asked = serve(stack, decide, timeout=30)
+    one, four = (evaluate(tmp_path, cases(13), "--json", f"--jobs={n}", f"--out={n}.jsonl") for n in (1, 4))
+    assert (four.returncode, four.data["full"], four.data["fields"]) == (1, [5, 13], one.data["fields"])
+    assert [case["id"] for case in cli.records(tmp_path / "4.jsonl", "case")] == [f"c{n}" for n in range(13)]
+    assert len(asked) == 26
+
+
+def test_jobs_try_a_wrong_token_once(stack, tmp_path):
+    asked = serve(stack, lambda _, request: request.answer({}, 401))
+    assert (evaluate(tmp_path, cases(9), "--jobs=4").returncode, len(asked)) == (3, 1)
+
+
+def test_each_case_of_a_job_has_its_own_session_and_all_share_one_login(stack, tmp_path):
+    sessions, logins = [], []
+    stack.routes["/login"] = lambda _: logins.append(1) or {}
+    stack.routes["/new"] = lambda request: request.answer({}, headers={"set-cookie": f"s={time.monotonic_ns()}"})
+    serve(stack, lambda _, request: time.sleep(0.02) or sessions.append(request.headers["x-s"]) or {"intent": "query"})
+    session = '[session]\nlink = "web"\npath = "/new"\nkeep = { s = \'headers."set-cookie"\' }\n'
+    stack.target(ROUTE + 'headers = { x-s = "{{s}}" }\n' + session, link='login = { path = "/login" }')
+    assert evaluate(tmp_path, cases(12), "--jobs=4").returncode == 0
+    assert (len(set(sessions)), logins) == (12, [1])
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_ctrl_c_keeps_the_finished_cases(stack, tmp_path, jobs):
+    asked = serve(stack, lambda text, _: stack.over.wait() if text >= "фраза 2" else {"intent": "query"})
     cli.write_json(tmp_path / "f.json", cases(5))
-    with cli.started("probes", "eval", "f.json", "--out", "e.jsonl", cwd=tmp_path) as process:
-        cli.until(lambda: len(asked) == 3)
+    with cli.started("probes", "eval", "f.json", "--out", "e.jsonl", f"--jobs={jobs}", cwd=tmp_path) as process:
+        cli.until(lambda: len(asked) == 2 + jobs and (tmp_path / "e.jsonl").read_text().count("\n") == 3)
         process.send_signal(signal.SIGINT)
         shown, _ = process.communicate()
     assert process.returncode == 130

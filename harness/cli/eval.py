@@ -21,6 +21,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.base import limits
 from harness.base.console import Console
 from harness.base.errors import Exit, Interrupted, UsageError
 from harness.base.files import refuse_foreign, replace_file
@@ -76,6 +77,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="also write a page, with a confusion matrix for each field of up to 40 labels",
     )
+    parser.add_argument(
+        "-j",
+        "--jobs",
+        type=_jobs,
+        default=1,
+        metavar="N",
+        help="send N cases at a time, each job with a session of its own; latency then includes any queue (default: 1)",
+    )
     options.add_out(parser)
     add_defects(parser)
 
@@ -110,6 +119,12 @@ def main(args: argparse.Namespace) -> int:
                 _show([Score(Journal(path)) for path in arms.journals], args)
             raise
         return _report([Score(Journal(path)) for path in arms.journals], args, console)
+
+
+def _jobs(text: str) -> int:
+    if (jobs := options.positive(text)) > limits.AT_ONCE:
+        raise argparse.ArgumentTypeError(f"{text} is past the limit of {limits.AT_ONCE}")
+    return jobs
 
 
 def _bar(text: str) -> tuple[str, Fraction]:

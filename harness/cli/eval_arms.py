@@ -1,8 +1,8 @@
 """The routers of one `probes eval`. All are vetted before the first case is sent to any."""
 
 import argparse
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from harness.probe.definition import short_hash
 from harness.probe.tables import read_fixture
 from harness.routing.decisions import Decisions
 from harness.runner.plan import header
-from harness.runner.routing import route_case
+from harness.runner.routing import route_cases
 from harness.runner.runner import Runner, open_run
 from harness.target.definition import TargetFile
 from harness.target.loading import Target, choose_target
@@ -27,7 +27,7 @@ from harness.target.stack import Stack
 class Arm(NamedTuple):
     stack: Stack
     header: RunRecord
-    answer: Callable[[Runner, CaseRecord], CaseRecord]
+    answer: Callable[[Runner], Generator[CaseRecord, None, None]]
 
 
 class Arms:
@@ -45,7 +45,7 @@ class Arms:
             "hash": short_hash(sorted((case.id, case.utterance, case.want) for case in cases)),
             "labels": self.fixture.labels,
         } | ({"unread": self.fixture.unread_columns} if self.fixture.unread_columns else {})
-        arms = [self._live(path, [] if path else args.defect, resources) for path in targets]
+        arms = [self._live(path, [] if path else args.defect, args.jobs, resources) for path in targets]
         arms += map(self._recorded, args.decisions)
         names = [arm.header.target for arm in arms]
         for number, arm in enumerate(arms, 1):
@@ -62,12 +62,14 @@ class Arms:
             with (
                 open_journal(out, f"eval-{self.fixture.path.stem}", console) as journal,
                 open_run(arm.stack, arm.header, [journal.write]) as runner,
+                closing(arm.answer(runner)) as answers,
             ):
                 self.journals.append(journal.path)
-                for number, case in enumerate(self.fixture.cases):
+                for number, case in enumerate(answers, 1):
+                    runner.dialogue.emit(case)
                     console.status(f"{arm.header.target}: {number} of {len(self.fixture.cases)} cases")
-                    if not runner.halt:
-                        runner.dialogue.emit(arm.answer(runner, case))
+                    if runner.halt:
+                        break
             if failure := runner.dialogue.recorder.failure:
                 raise failure
 
@@ -75,7 +77,7 @@ class Arms:
         selected = [case.id for case in self.fixture.cases]
         return header(stack, [], kind="eval", selected=selected, defects=defects, fixture=self._origin | origin)
 
-    def _live(self, path: Path | None, defects: list[str], resources: ExitStack) -> Arm:
+    def _live(self, path: Path | None, defects: list[str], jobs: int, resources: ExitStack) -> Arm:
         target = resources.enter_context(open_target(path, defects))
         if target.file.route is None:
             raise UsageError(
@@ -85,7 +87,8 @@ class Arms:
         if problems := self.fixture.unknown_fields(target.file.route.fields):
             raise UsageError(f"{problems[0]} The fields are those under [route] in {target.path.name}.")
         stack = resources.enter_context(Stack(target))
-        return Arm(stack, self._header(stack, defects, sandbox=path is None), route_case)
+        run = self._header(stack, defects, sandbox=path is None, jobs=jobs)
+        return Arm(stack, run, lambda runner: route_cases(runner, self.fixture.cases, jobs))
 
     def _recorded(self, path: Path) -> Arm:
         decisions = Decisions(path)
@@ -98,4 +101,4 @@ class Arms:
         # Nothing shows where these were made, so they never count as live.
         stack = Stack(Target(path.name, path, TargetFile("scripted", {}), Secrets()))
         run = self._header(stack, [], decisions=path.name, id_only=sum(map(decisions.by_id_alone, self.fixture.cases)))
-        return Arm(stack, run, lambda _, case: decisions.answer(case))
+        return Arm(stack, run, lambda _: (decisions.answer(case) for case in self.fixture.cases))

@@ -1,5 +1,9 @@
-"""Sends one case of a fixture to the route call."""
+"""Sends the cases of a fixture to the route call."""
 
+import threading
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack
+from queue import SimpleQueue
 from time import monotonic
 from typing import Any
 
@@ -10,20 +14,47 @@ from harness.journal.records import CaseRecord
 from harness.probe.fixture import why_unscorable
 from harness.runner.runner import Runner
 from harness.target.response import BadValue, Response
+from harness.target.stack import Stack
 
 
-def route_case(runner: Runner, case: CaseRecord) -> CaseRecord:
-    stack, began = runner.stack, monotonic()
+def route_cases(runner: Runner, cases: Sequence[CaseRecord], jobs: int) -> Generator[CaseRecord, None, None]:
+    """Gives them in the fixture's order, however many are under way."""
+    idle: SimpleQueue[Stack] = SimpleQueue()
+    idle.put(runner.stack)
+    weighing = threading.Lock()
+
+    def route(case: CaseRecord) -> CaseRecord:
+        if given_up := runner.outages.given_up:
+            return replace(case, error=given_up[1])
+        stack, began, errors = idle.get(), monotonic(), []
+        try:
+            case = _route(stack, case)
+        except CallError as error:
+            errors, case = [error], replace(case, error=str(error))
+        finally:
+            idle.put(stack)
+        with weighing:
+            runner.outages.weigh(errors, began, got_started=not errors, got_through=not errors)
+        return case
+
+    # The first goes alone: a stack may ban whoever gives a wrong token several times.
+    alone = len(cases) if jobs == 1 else 1
+    yield from map(route, cases[:alone])
+    if rest := cases[alone:]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ExitStack() as resources:
+            for _ in range(jobs - 1):
+                idle.put(resources.enter_context(runner.stack.another_conversation()))
+            threads = ThreadPoolExecutor(jobs)
+            resources.callback(threads.shutdown, wait=False, cancel_futures=True)
+            yield from threads.map(route, rest)
+
+
+def _route(stack: Stack, case: CaseRecord) -> CaseRecord:
     assert stack.file.route
-    if given_up := runner.outages.given_up:
-        return replace(case, error=given_up[1])
     stack.start_probe()
-    try:
-        response = stack.route(case.utterance)
-    except CallError as error:
-        runner.outages.weigh([error], began, got_started=False, got_through=False)
-        return replace(case, error=str(error))
-    runner.outages.weigh([], began, got_started=True, got_through=True)
+    response = stack.route(case.utterance)
     got, problem = _read(response, stack.file.route.fields, case)
     return replace(case, got=got, ms=response.ms, error=problem or why_unscorable(case.want, got))
 

@@ -72,8 +72,7 @@ class TracedStack(Stack):
     caller: TracingCaller
 
     def __init__(self, target: Target) -> None:
-        super().__init__(target)
-        self.caller = TracingCaller(target)
+        super().__init__(target, TracingCaller(target))
         self.readings = Readings(self.caller, replace(self.file, reads_at_once=1))
         # A reset reads every store of the shape, and one broken store must not pass for a broken reset.
         self.shape = Shape()

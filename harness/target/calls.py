@@ -35,14 +35,16 @@ _BACK_OFF_SECONDS = (0.25, 0.5, 1, 2, 4)
 
 
 class Caller:
-    def __init__(self, target: Target) -> None:
-        self.reached: set[str] = set()
+    def __init__(self, target: Target, beside: "Caller | None" = None) -> None:
+        """`beside` lends its logins and its ways into containers."""
+        self.reached: set[str] = beside.reached if beside else set()
         # Until then, a link that has not answered yet may still be starting.
         self.up_by = 0.0
         self._target = target
-        self._filler = Filler()
-        self._logins = Logins(target)
-        self._dialers: dict[str, Dialer] = {}
+        self._filler: Filler = beside._filler if beside else Filler()
+        self._logins: Logins = beside._logins if beside else Logins(target)
+        self._dialers: dict[str, Dialer] = beside._dialers if beside else {}
+        self._is_borrower = beside is not None
         # By link and lane. A lane is for calls that cannot use the link's other connections.
         self._carriers: dict[tuple[str, str], Carrier] = {}
         self._login_cookies: dict[Carrier, Cookies] = {}
@@ -126,7 +128,7 @@ class Caller:
     def close(self) -> None:
         for carrier in list(self._carriers.values()):
             carrier.connection.close()
-        for dialer in list(self._dialers.values()):
+        for dialer in [] if self._is_borrower else list(self._dialers.values()):
             dialer.close()
 
     def _lane(self, call: Call) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
+from harness.base import limits
 from harness.base.documents import Definition, Name, Seconds
 from harness.journal.records import Evidence, Language, ResetKind, Shape, StoreTraits
 from harness.links.call import Call as Call

@@ -54,7 +54,8 @@ class Logins:
         if link in self._refusals:
             raise LoginRefused(self._refusals[link])
         try:
-            self._take(link, send())
+            with self.lock:
+                self._take(link, send())
         except CallError as error:
             problem = f'the login of link "{link}" failed: {error}'
             if is_outage(error) or isinstance(error, RateLimited):

@@ -30,11 +30,11 @@ class Said(NamedTuple):
 
 
 class Stack:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, caller: Caller | None = None) -> None:
         self.target = target
         self.file = target.file
         self.shape = target.file.shape()
-        self.caller = Caller(target)
+        self.caller = caller or Caller(target)
         self.readings = Readings(self.caller, self.file)
         self.timezone: tzinfo | None = ZoneInfo(self.file.timezone) if self.file.timezone else None
         self._ready_checks = {name: check for name, check in self.file.checks.items() if check.ready}
@@ -46,6 +46,10 @@ class Stack:
         }
         self._variables |= {"history": [], "page": 1, "offset": 0, **dict.fromkeys(self.file.probe_names)}
         self._session_is_due = bool(self.file.session)
+
+    def another_conversation(self) -> "Stack":
+        """For another thread. It has its own session, cookies and connections, and shares the logins."""
+        return Stack(self.target, Caller(self.target, beside=self.caller))
 
     def now(self) -> datetime:
         return datetime.now(self.timezone) if self.timezone else datetime.now().astimezone()
