@@ -71,13 +71,19 @@ def scratch():
 
 
 @contextmanager
-def echo_server(*args):
+def server(script, *args):
     """Gives its port."""
-    with subprocess.Popen([sys.executable, ROOT / "bench/echo.py", *map(str, args)], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [sys.executable, ROOT / "bench" / script, *map(str, args)], stdout=subprocess.PIPE
+    ) as process:
         try:
-            yield int(server.stdout.readline())
+            yield int(process.stdout.readline())
         finally:
-            server.kill()
+            process.kill()
+
+
+def echo_server(*args):
+    return server("echo.py", *args)
 
 
 def echo_target(port):
