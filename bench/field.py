@@ -19,7 +19,7 @@ from tests.support.cli import ROOT, records
 TURN_SECONDS, SETTLE_SECONDS = 0.2, 1
 # It checks only which stores moved, and so does less than the probes do.
 BY_HAND = """
-import json, os, socket, time, httpx, pytest
+import json, os, re, socket, time, httpx, pytest
 
 client = httpx.Client(base_url=os.environ["SANDBOX_URL"], trust_env=False, verify=False)
 ipc = socket.socket(socket.AF_UNIX)
@@ -34,14 +34,17 @@ def read():
     return {store: rows(store) for store in ("facts", "notes", "reminders", "tasks", "shopping", "acts")}
 
 def say(text):
-    client.post("/api/chat", json={"text": text}).raise_for_status()
+    return client.post("/api/chat", json={"text": text}).raise_for_status().json()["reply"]
 
 @pytest.mark.parametrize("probe", json.load(open("probes_field.json"))["probes"], ids=lambda probe: probe["id"])
 def test_probe(probe):
     say("отмена")
+    values = {"nonce": "басисаладам"}
     for turn in [*probe["turns"], *probe.get("cleanup", [])]:
         turn, before = {"say": turn} if isinstance(turn, str) else turn, read()
-        say(turn["say"].replace("{{nonce}}", "басисаладам"))
+        reply = say(re.sub("{{(.*?)}}", lambda name: values[name[1]], turn["say"]))
+        for name, how in turn.get("capture", {}).items():
+            values[name] = re.search(how["regex"], reply)[1] if "regex" in how else ""
         time.sleep(1)
         if "stores" in turn:
             assert {store for store, now in read().items() if now != before[store]} == set(turn["stores"])
@@ -56,7 +59,7 @@ def own_stack(project=ROOT, *, remove=True):
         addresses = json.loads(stack.stdout.readline())
         dropped = "settle|poll" if remove else "settle|poll|remove"
         target = re.sub(rf"(?m)^({dropped}) = .*\n", "", (project / "probes/targets/sandbox.toml").read_text())
-        (folder / "probes.toml").write_text(f"settle = {SETTLE_SECONDS}\n{target}")
+        (folder / "probes.toml").write_text(re.sub(r"(?m)^\[stores\..*", rf"\g<0>\nsettle = {SETTLE_SECONDS}", target))
         (folder / "probes_field.json").write_text((project / "probes/probes_field.json").read_text())
         yield folder, {"SANDBOX_URL": addresses["url"], "SANDBOX_SOCKET": addresses["socket"]}
 

@@ -12,7 +12,8 @@ from typing import Protocol
 from harness.base import limits
 from harness.base.errors import CallError
 
-CHUNK_BYTES = 256 * 1024
+# From 128 KiB, the C library asks the system for each buffer anew.
+CHUNK_BYTES = 64 * 1024
 _STDERR_BYTES = 2000
 # A machine that is off answers nothing at all, and `timeout` is sized for a slow reply.
 _CONNECT_SECONDS = 5

@@ -24,7 +24,8 @@ class HttpExchange:
         self._http = http = h11.Connection(h11.CLIENT, max_incomplete_event_size=limits.MIB)
         try:
             request = _checked_request(method=method, target=target, headers=headers)
-            message = http.send(request) + http.send(h11.Data(body)) + http.send(h11.EndOfMessage())
+            # The body goes as it is, after its Content-Length. h11 needs only the head to read the response.
+            message = http.send(request) + body
         except (h11.LocalProtocolError, UnicodeError):
             # h11 would quote the header, which may hold a token.
             raise Unsendable("the method or a header is not valid HTTP. Look for a line break or NUL") from None
