@@ -7,4 +7,4 @@ from harness.cli.main import launch
 
 
 def store_counts() -> NoReturn:
-    launch("store-counts", "store_counts.command", sys.argv[1:])
+    launch("store-counts", "store_counts.arguments", "store_counts.command", sys.argv[1:])

@@ -1,43 +1,18 @@
-"""Count the rows in each store of a target. Nothing is said to the assistant.
-
-examples:
-  store-counts
-  store-counts --json > before.json
-  store-counts --diff before.json
-
-exit codes:
-  0  every store was read
-  2  bad usage or a bad file
-  3  a store could not be read whole; no count is printed
-"""
+"""What `store-counts` does."""
 
 import argparse
 import sys
-from pathlib import Path
 
 from harness.base.console import Console
 from harness.base.documents import Count, convert, read_json
 from harness.base.errors import CallError, Exit, UsageError
 from harness.base.text import as_json
-from harness.cli import options
 from harness.cli.shared import sandbox_notices
 from harness.journal.changes import counts
 from harness.runner.signals import stop_on_signals
 from harness.target.loading import choose_target
 from harness.target.opening import open_target
 from harness.target.stack import Stack
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_target(parser)
-    parser.add_argument("--json", action="store_true", help='print {"store": rows, ...}; with --diff, the differences')
-    parser.add_argument(
-        "--diff",
-        type=Path,
-        metavar="BEFORE.json",
-        help="show the change since this reading, saved with --json; it is unknown for a store that only one "
-        "of the two has",
-    )
 
 
 def main(args: argparse.Namespace) -> int:

@@ -10,8 +10,8 @@ import pytest
 from harness.cli.main import COMMANDS
 from tests.support.cli import command
 
-MODULES = {f"probes {name}": f"harness.cli.{name}" for name in COMMANDS if name != "run"}
-MODULES |= {"run-probes": "harness.cli.run", "store-counts": "store_counts.command"}
+MODULES = {f"probes {name}": f"harness.cli.arguments.{name}" for name in COMMANDS if name != "run"}
+MODULES |= {"run-probes": "harness.cli.arguments.run", "store-counts": "store_counts.arguments"}
 
 
 def parser_of(program):

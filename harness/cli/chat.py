@@ -1,14 +1,4 @@
-"""Talk to the assistant, and see each reply with what changed in the stores.
-
-What you type really happens: it can switch a device or delete a row.
-Type a line at a time, or pipe the lines in. Ctrl-D ends the chat.
-The conversation is reset before and after. At the end, each store's `remove`
-call deletes the rows that hold the nonce.
-
-examples:
-  probes chat
-  echo 'запиши: краска @' | probes chat --nonce @ --save probes_note.json
-"""
+"""What `probes chat` does."""
 
 import argparse
 import io
@@ -17,48 +7,23 @@ import sys
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.base import limits
 from harness.base.console import Console
 from harness.base.errors import Exit, HarnessError, UsageError
-from harness.cli import options
-from harness.sandbox.options import add_defects
-
-if TYPE_CHECKING:
-    from harness.journal.records import Shape
-    from harness.setup.chat import TypedChat
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_target(parser)
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the conversation to this new file, as a probe")
-    parser.add_argument(
-        "--nonce",
-        default="",
-        metavar="MARK",
-        help="send the nonce, a made-up word that marks this chat's rows, wherever you type MARK, such as @",
-    )
-    parser.add_argument(
-        "--wait",
-        type=options.seconds,
-        default=0,
-        metavar="SECONDS",
-        help="after each reply, wait this long for late writes, on top of the target's `settle` (default: 0)",
-    )
-    options.add_wait_lock(parser)
-    add_defects(parser)
+from harness.base.text import one_line, plural
+from harness.cli.shared import sandbox_notices
+from harness.journal.records import MASK, Shape
+from harness.runner.signals import Tidying
+from harness.setup.chat import TypedChat
+from harness.setup.new_files import create_files
+from harness.setup.saving import as_probe, what_is_unchecked, why_it_needs_consent
+from harness.target.loading import choose_target
+from harness.target.opening import open_target
+from harness.target.stack import Stack, require_chat
 
 
 def main(args: argparse.Namespace) -> int:
-    from harness.cli.shared import sandbox_notices
-    from harness.runner.signals import Tidying
-    from harness.setup.chat import TypedChat
-    from harness.setup.new_files import create_files
-    from harness.target.loading import choose_target
-    from harness.target.opening import open_target
-    from harness.target.stack import Stack, require_chat
-
     notes = Console(sys.stderr)
     path = choose_target(args.target)
     with open_target(path, args.defect) as target, Stack(target) as stack:
@@ -104,12 +69,7 @@ def _typed(notes: Console, target: str) -> Iterator[str]:
             yield line
 
 
-def _save(talk: "TypedChat", path: Path, shape: "Shape", notes: Console) -> None:
-    from harness.base.text import one_line, plural
-    from harness.journal.records import MASK
-    from harness.setup.new_files import create_files
-    from harness.setup.saving import as_probe, what_is_unchecked, why_it_needs_consent
-
+def _save(talk: TypedChat, path: Path, shape: Shape, notes: Console) -> None:
     if not talk.turns:
         notes.line((f"No turn was completed, so {path} was not written.", "yellow"))
         return

@@ -1,47 +1,28 @@
-"""Show what changed between two runs, probe by probe, or between two evals.
-
-example:
-  probes compare out/before.jsonl out/after.jsonl
-
-exit codes:
-  0  nothing got worse
-  1  something got worse
-  2  bad usage or a bad file
-  3  for evals: NEW was not fully measured, or no case could be compared
-"""
+"""What `probes compare` does."""
 
 import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.base.console import Console
 from harness.base.errors import Exit, UsageError
 from harness.base.text import as_json, as_text, clip, one_line, plural
 from harness.journal.reading import Journal
-
-if TYPE_CHECKING:
-    from harness.results.compare import Move
-    from harness.results.run import RunResult
+from harness.results.compare import KINDS, Move, compare_runs
+from harness.results.notices import headline, notices
+from harness.results.run import RunResult, read_run
+from harness.routing.moves import Comparison
+from harness.routing.render import print_sections
+from harness.routing.score import Score
 
 _CONTEXT_CHARACTERS = 200
 _NAMES_SHOWN = 5
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", type=Path, metavar="OLD", help="the earlier journal")
-    parser.add_argument("new", type=Path, metavar="NEW", help="the later journal")
-    parser.add_argument("--json", action="store_true", help="print the changes as one JSON object")
-    parser.add_argument("--replies", action="store_true", help="also show the replies that were only reworded")
-
-
 def main(args: argparse.Namespace) -> int:
-    from harness.results.compare import compare_runs
-    from harness.results.run import read_run
-
     old, new = Journal(args.old), Journal(args.new)
     if old.kind != new.kind:
         raise UsageError(
@@ -67,10 +48,6 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _compare_evals(old: Journal, new: Journal, *, as_data: bool) -> int:
-    from harness.routing.moves import Comparison
-    from harness.routing.render import print_sections
-    from harness.routing.score import Score
-
     comparison = Comparison(Score(old), Score(new))
     if as_data:
         print(as_json(comparison.as_data()))
@@ -81,9 +58,7 @@ def _compare_evals(old: Journal, new: Journal, *, as_data: bool) -> int:
     return comparison.exit_code()
 
 
-def _side(result: "RunResult") -> dict[str, Any]:
-    from harness.results.notices import headline, notices
-
+def _side(result: RunResult) -> dict[str, Any]:
     overall = headline((outcome.state for outcome in result.outcomes()), notices(result))
     return {
         "journal": str(result.journal.path),
@@ -96,9 +71,8 @@ def _side(result: "RunResult") -> dict[str, Any]:
     }
 
 
-def _json_pieces(summary: dict[str, Any], moves: Sequence["Move"]) -> Iterator[str]:
+def _json_pieces(summary: dict[str, Any], moves: Sequence[Move]) -> Iterator[str]:
     """One object: the summary, and then a list for each kind of move."""
-    from harness.results.compare import KINDS
 
     yield as_json(summary).removesuffix("}")
     for kind in KINDS:
@@ -109,12 +83,12 @@ def _json_pieces(summary: dict[str, Any], moves: Sequence["Move"]) -> Iterator[s
     yield "}\n"
 
 
-def _as_data(move: "Move") -> dict[str, Any]:
+def _as_data(move: Move) -> dict[str, Any]:
     return {name: value for name, value in move._asdict().items() if name not in ("kind", "is_rewording")}
 
 
-def show_moves(moves: Sequence["Move"], console: Console, *, every_reply: bool = False) -> None:
-    def shown() -> Iterator["Move"]:
+def show_moves(moves: Sequence[Move], console: Console, *, every_reply: bool = False) -> None:
+    def shown() -> Iterator[Move]:
         return (move for move in moves if every_reply or not move.is_rewording)
 
     def reworded() -> Iterator[str]:
@@ -141,7 +115,7 @@ def show_moves(moves: Sequence["Move"], console: Console, *, every_reply: bool =
         console.line(f"{plural(len(moves), 'change')}, and nothing got worse." if moves else "Nothing moved.")
 
 
-def _describe(move: "Move") -> list[str]:
+def _describe(move: Move) -> list[str]:
     """What follows the name on its line, then any lines under it."""
     if move.kind == "definition_changed":
         return [""]

@@ -1,57 +1,27 @@
-"""Try each link, store and check of a target, and say what to correct.
-
-It logs in, reads the stores and resets the conversation. It says only the
-reset phrase, or a greeting if the target uses no such phrase. It deletes no
-row, and sends no alert or heartbeat.
-
-example:
-  probes doctor --target probes.toml
-
-exit codes:
-  0  every call works, with or without warnings
-  2  bad usage or a bad target file
-  3  a call failed
-"""
+"""What `probes doctor` does."""
 
 import argparse
 import sys
 from collections import Counter
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
 
 from harness.base.console import Console, Style
 from harness.base.errors import Exit
 from harness.base.text import one_line, plural
-from harness.cli import options
-
-if TYPE_CHECKING:
-    from harness.setup.findings import Finding
-    from harness.target.secrets import Secrets
+from harness.cli.shared import sandbox_notices
+from harness.runner.signals import stop_on_signals
+from harness.setup.doctor import Doctor
+from harness.setup.findings import Finding
+from harness.setup.tracing import TracedStack
+from harness.target.loading import choose_target
+from harness.target.lock import conversation_lock
+from harness.target.opening import open_target
+from harness.target.secrets import Secrets
 
 _STYLES: dict[str, Style] = {"ok": "green", "warn": "yellow", "fail": "red", "skip": "dim"}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_target(parser)
-    parser.add_argument(
-        "--watch",
-        type=options.seconds,
-        default=1,
-        metavar="SECONDS",
-        help="read the stores twice, this far apart, to find one that changes by itself (default: 1)",
-    )
-    options.add_wait_lock(parser)
-
-
 def main(args: argparse.Namespace) -> int:
-    from harness.cli.shared import sandbox_notices
-    from harness.runner.signals import stop_on_signals
-    from harness.setup.doctor import Doctor
-    from harness.setup.tracing import TracedStack
-    from harness.target.loading import choose_target
-    from harness.target.lock import conversation_lock
-    from harness.target.opening import open_target
-
     console = Console()
     levels: Counter[str] = Counter()
     path = choose_target(args.target)
@@ -72,7 +42,7 @@ def main(args: argparse.Namespace) -> int:
     return Exit.UNMEASURED if levels["fail"] else Exit.OK
 
 
-def _show(finding: "Finding", console: Console, secrets: "Secrets") -> None:
+def _show(finding: Finding, console: Console, secrets: Secrets) -> None:
     def safe(text: str) -> str:
         return one_line(secrets.hide(text))
 

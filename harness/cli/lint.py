@@ -1,18 +1,4 @@
-"""Find faults in probe files, fixtures and training files. Nothing is sent.
-
-Give a fixture together with a folder of training files to find the cases
-that the router was trained on.
-
-examples:
-  probes lint probes_field.json --target probes.toml
-  probes lint cases.csv training/
-
-exit codes:
-  0  no fault was found
-  1  a fault was found
-  2  bad usage, or no such file
-  3  a folder held nothing to check
-"""
+"""What `probes lint` does."""
 
 import argparse
 import sys
@@ -21,32 +7,17 @@ from harness.base.console import Console
 from harness.base.errors import Exit
 from harness.base.files import find_file
 from harness.base.text import as_json, one_line, plural
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="a probe file, a fixture, a .txt training file, or a folder of them"
-    )
-    parser.add_argument(
-        "-t",
-        "--target",
-        metavar="NAME_OR_PATH",
-        help="also check that this target has the stores, fields and checks that the files name (default: none)",
-    )
-    parser.add_argument("--json", action="store_true", help="print the faults as JSON")
+from harness.lint.linter import Linter
+from harness.routing.sections import listed
+from harness.target.loading import choose_target
+from harness.target.opening import peek_target
 
 
 def main(args: argparse.Namespace) -> int:
-    from harness.lint.linter import Linter
-    from harness.routing.sections import listed
-    from harness.target.loading import choose_target
-
     target = choose_target(args.target)
     paths = [find_file(name, shipped=target is None) for name in args.files]
     linter = Linter(None, None)
     if args.target:
-        from harness.target.opening import peek_target
-
         file = peek_target(target).file
         linter = Linter(file.shape(), file.route.fields if file.route else None)
     findings = list(linter.lint(paths))

@@ -1,10 +1,8 @@
 """The entry points. A command's module is imported only when it is the one called."""
 
 import argparse
-import gc
 import importlib
 import io
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +10,7 @@ from typing import NoReturn
 
 from harness import __version__
 from harness.base.errors import Exit, HarnessError, Interrupted
+from harness.cli.startup import exit_quickly, import_quickly
 from harness.sandbox.descriptors import open_closed_streams
 
 COMMANDS = {
@@ -50,7 +49,7 @@ def probes() -> NoReturn:
     open_closed_streams()
     name, *rest = sys.argv[1:] or [""]
     if name in COMMANDS:
-        launch(f"probes {name}", f"harness.cli.{name}", rest)
+        launch(f"probes {name}", f"harness.cli.arguments.{name}", f"harness.cli.{name}", rest)
     listing = "\n".join(f"  {name:10}{job}" for name, job in COMMANDS.items())
     parser = _parser("probes", _ABOUT.format(listing=listing))
     parser.usage = "probes COMMAND [--help] ..."
@@ -64,24 +63,20 @@ def probes() -> NoReturn:
 
 
 def run_probes() -> NoReturn:
-    launch("run-probes", "harness.cli.run", sys.argv[1:])
+    launch("run-probes", "harness.cli.arguments.run", "harness.cli.run", sys.argv[1:])
 
 
-def launch(program: str, module: str, arguments: Sequence[str]) -> NoReturn:
+def launch(program: str, options_module: str, work_module: str, arguments: Sequence[str]) -> NoReturn:
     open_closed_streams()
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    # Imports and journals make many objects that stay; the default threshold would scan them again and again.
-    gc.set_threshold(50_000)
-    # Where click and rich are installed, httpx would import its own command line too, which takes as long again.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    command = importlib.import_module(module)
-    gc.freeze()
-    parser = _parser(program, command.__doc__)
-    command.add_arguments(parser)
+    options = importlib.import_module(options_module)
+    parser = _parser(program, options.__doc__)
+    options.add_arguments(parser)
     try:
-        code = command.main(parser.parse_intermixed_args(arguments))
+        args = parser.parse_intermixed_args(arguments)
+        code = import_quickly(work_module).main(args)
         sys.stdout.flush()
     except HarnessError as error:
         from harness.base.console import Console
@@ -104,8 +99,8 @@ def launch(program: str, module: str, arguments: Sequence[str]) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    # Every file is closed by now. Python would retry a flush into a closed pipe, and change the exit code.
-    os._exit(code)
+    # Python's own exit would also retry a flush into a closed pipe, and change the exit code.
+    exit_quickly(code)
 
 
 class _Formatter(argparse.RawDescriptionHelpFormatter):

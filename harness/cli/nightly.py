@@ -1,16 +1,4 @@
-"""Make one unattended run, a night, and send an alert if there is news.
-
-It waits for the assistant, runs the probes, compares them with earlier
-nights, alerts, and writes report.html. A FILE may also be a Python file of
-tests that use the `assistant` fixture. It uses the sandbox only when given
---target sandbox. `probes schedule` sets it to run every night.
-
-example:
-  probes nightly probes_field.json --target probes.toml --keep-days 60
-
-exit codes:
-  the same as for run-probes
-"""
+"""What `probes nightly` does."""
 
 import argparse
 import os
@@ -22,18 +10,26 @@ from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from dotenv.parser import parse_stream
+
 from harness.base.console import Console
 from harness.base.documents import read_text
 from harness.base.errors import CallError, Exit, HarnessError, Interrupted, UsageError
 from harness.base.files import find_file, replace_file
 from harness.base.text import one_line, plural
-from harness.cli import options
+from harness.cli.arguments import options
 from harness.cli.cleanup import clean_up_after
 from harness.cli.compare import show_moves
 from harness.cli.shared import chosen_probes, load_probes, open_journal, sandbox_notices
 from harness.journal.records import ProbeEntry, RunRecord
 from harness.journal.writing import JournalWriter
+from harness.nightly import alerts
+from harness.nightly.confirming import confirm
+from harness.nightly.nights import STEM, Nights
+from harness.nightly.outbox import Outbox
 from harness.probe.definition import Probe
+from harness.reports.html import html_page
+from harness.reports.overview import Overview
 from harness.reports.terminal import TerminalReport
 from harness.results.outcome import CHECKED
 from harness.results.run import read_run
@@ -45,7 +41,6 @@ from harness.target.opening import open_target
 from harness.target.stack import Stack, require_chat
 
 if TYPE_CHECKING:
-    from harness.nightly.nights import Nights
     from harness.pytest_plugin.hosted import HostedTests
 
 
@@ -58,60 +53,7 @@ class Agenda(NamedTuple):
     tests: "HostedTests | None"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_target(parser, default="$PROBES_TARGET, else ./probes.toml")
-    options.add_selection(parser)
-    add = parser.add_argument
-    add(
-        "--dir",
-        type=Path,
-        metavar="FOLDER",
-        help="the folder for the journals, report.html and alerts.json, the undelivered alerts "
-        "(default: out/nightly/TARGET)",
-    )
-    add(
-        "--keep-days",
-        type=options.positive,
-        metavar="N",
-        help="delete journals older than N days, except the newest N and those that hold a probe's last measurement "
-        "or show it to be flaky (default: keep all)",
-    )
-    add(
-        "--env-file",
-        type=Path,
-        metavar="FILE",
-        help="a file of NAME=value lines, for the target's ${NAME}, DOCKER_HOST or PATH",
-    )
-    add(
-        "--wait-ready",
-        type=options.seconds,
-        default=300,
-        metavar="SECONDS",
-        help="wait this long for an assistant that is still starting (default: 300)",
-    )
-    options.add_wait_lock(parser, default=600)
-    add(
-        "--time-limit",
-        type=options.positive,
-        default=3600,
-        metavar="SECONDS",
-        help="stop after this long, waits included; the cleanup and the last reset then get up to a minute more "
-        "(default: 3600)",
-    )
-    add(
-        "--spec",
-        type=Path,
-        metavar="FILE",
-        help="with --domains: after the run, rebuild the ledger of this spec in the folder",
-    )
-    add("--domains", type=Path, metavar="FILE", help="with --spec: the file that puts each capability in a domain")
-
-
 def main(args: argparse.Namespace) -> int:
-    from harness.nightly import alerts
-    from harness.nightly.nights import STEM, Nights
-    from harness.nightly.outbox import Outbox
-
     os.environ.update(read_env_file(args.env_file))
     path = named_target(args)
     console = Console(sys.stderr)
@@ -153,7 +95,6 @@ def main(args: argparse.Namespace) -> int:
 def read_env_file(path: Path | None) -> dict[str, str]:
     if path is None:
         return {}
-    from dotenv.parser import parse_stream
 
     lines = list(parse_stream(StringIO(read_text(path))))
     for line in lines:
@@ -200,13 +141,11 @@ def _run(
     stack: Stack,
     run: RunRecord,
     agenda: Agenda,
-    nights: "Nights",
+    nights: Nights,
     unannounced: list[str],
     journal: JournalWriter,
     report: TerminalReport,
 ) -> None:
-    from harness.nightly.confirming import confirm
-
     def send(probes: list[Probe], first: int, times: int = 1) -> None:
         runner.run_all([probe for probe in probes if probe.turns], times, first=first)
         if agenda.tests:
@@ -236,10 +175,7 @@ def _run(
             confirm(agenda.chosen, report.result, nights, unannounced, send)
 
 
-def _write_pages(args: argparse.Namespace, nights: "Nights", probes: list[Probe], console: Console) -> None:
-    from harness.reports.html import html_page
-    from harness.reports.overview import Overview
-
+def _write_pages(args: argparse.Namespace, nights: Nights, probes: list[Probe], console: Console) -> None:
     if args.keep_days and (deleted := nights.prune(args.keep_days, {probe.id for probe in probes})):
         console.line(f"Deleted {plural(len(deleted), 'journal')} older than {plural(args.keep_days, 'day')}.")
     with _aside(console):

@@ -1,16 +1,4 @@
-"""Turn journals into one HTML page, JUnit XML or Markdown.
-
-With no format given, Markdown goes to stdout. An existing file is replaced
-only if it is empty or probe-harness wrote it.
-
-examples:
-  probes report out/first.jsonl
-  probes report out/ --html report.html --junit junit.xml
-
-exit codes:
-  0  the reports were written, whatever they say
-  2  bad usage or a bad file
-"""
+"""What `probes report` does."""
 
 import argparse
 import sys
@@ -20,29 +8,20 @@ from pathlib import Path
 from harness.base.console import Console
 from harness.base.errors import Exit, UsageError
 from harness.base.files import refuse_foreign, replace_file
+from harness.cli.arguments.report import FORMATS
 from harness.journal.reading import Journal, journals_in
+from harness.reports.html import html_page
+from harness.reports.junit import JUnitReport
+from harness.reports.overview import Overview
+from harness.reports.summary import markdown_report
+from harness.results.history import in_order
+from harness.results.run import RunResult, read_run
 
-_FORMATS = {"html": "one self-contained HTML page", "junit": "JUnit XML", "markdown": "Markdown"}
 _STDOUT = Path("-")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("journals", nargs="+", type=Path, metavar="JOURNAL", help="a journal, or a folder of journals")
-    for name, job in _FORMATS.items():
-        parser.add_argument(
-            f"--{name}", type=Path, metavar="FILE", help=f"write {job} to FILE, or to stdout if FILE is -"
-        )
-
-
 def main(args: argparse.Namespace) -> int:
-    from harness.reports.html import html_page
-    from harness.reports.junit import JUnitReport
-    from harness.reports.overview import Overview
-    from harness.reports.summary import markdown_report
-    from harness.results.history import in_order
-    from harness.results.run import RunResult, read_run
-
-    outputs = {name: path for name in _FORMATS if (path := getattr(args, name))} or {"markdown": _STDOUT}
+    outputs = {name: path for name in FORMATS if (path := getattr(args, name))} or {"markdown": _STDOUT}
     refuse_foreign(*outputs.values())
     console, junit = Console(sys.stderr), JUnitReport()
     journals = in_order(_open(args.journals, console))

@@ -1,28 +1,16 @@
-"""Check a recorded run again, after you have edited its probes' checks.
-
-Nothing is sent. The results go into a new journal. A probe that the old
-journal cannot answer, as when its turns were reworded, ends as an error.
-
-example:
-  probes rescore out/first.jsonl probes_field.json --out out/rescored.jsonl
-
-exit codes:
-  the same as for run-probes
-"""
+"""What `probes rescore` does."""
 
 import argparse
 import os
 import sys
 from datetime import UTC, datetime
 from itertools import chain
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from harness.base.console import Console
 from harness.base.files import find_file
 from harness.base.shelves import Pile, Shelf
-from harness.cli import options
 from harness.cli.shared import open_journal
 from harness.journal.reading import Journal
 from harness.journal.records import FORMAT, ProbeEntry
@@ -31,13 +19,6 @@ from harness.probe.definition import Probe, each_probe
 from harness.probe.validation import vet_probe
 from harness.reports.terminal import TerminalReport
 from harness.runner.plan import entry
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("journal", type=Path, metavar="JOURNAL", help="the journal of the recorded run")
-    options.add_probe_files(parser, "an edited probe file")
-    options.add_out(parser)
-    options.add_quiet(parser)
 
 
 def main(args: argparse.Namespace) -> int:

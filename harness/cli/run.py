@@ -1,21 +1,4 @@
-"""Run probes against an assistant, and write the run to a journal.
-
-For each probe it resets the conversation, sends the turns, and checks each
-reply and what changed in the stores. Results go to stderr.
-
-examples:
-  run-probes probes_field.json --target sandbox
-  run-probes probes_field.json --tag reminders --dry-run
-  run-probes probes_field.json -k fact --repeat 4 --shuffle --quiet
-
-exit codes:
-  0  every check held, apart from known failures
-  1  the assistant failed a check, or did harm
-  2  bad usage or a bad file; nothing was sent
-  3  no check failed, but a probe ended as error, blocked or contaminated,
-     the run was cut short, or nothing was checked
-  129, 130, 143  stopped by SIGHUP, SIGINT or SIGTERM
-"""
+"""What `probes run` does."""
 
 import argparse
 import random
@@ -26,7 +9,7 @@ from pathlib import Path
 from harness.base.console import Console, Piece
 from harness.base.errors import Exit, HarnessError, UsageError
 from harness.base.text import one_line, unknown
-from harness.cli import options
+from harness.cli.arguments.run import ANY_SEED
 from harness.cli.shared import chosen_probes, load_probes, open_journal, sandbox_notices
 from harness.journal.reading import Journal
 from harness.journal.records import RunRecord
@@ -39,46 +22,9 @@ from harness.results.run import read_run
 from harness.runner.canary import run_with_canary
 from harness.runner.plan import entries, failures_to_follow, for_rerun, header
 from harness.runner.runner import open_run
-from harness.sandbox.options import add_defects
 from harness.target.loading import Target, choose_target
 from harness.target.opening import open_target
 from harness.target.stack import Stack, require_chat
-
-_ANY_SEED = -1
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_target(parser)
-    options.add_out(parser)
-    options.add_selection(parser)
-    parser.add_argument(
-        "--shuffle",
-        nargs="?",
-        type=int,
-        const=_ANY_SEED,
-        metavar="SEED",
-        help="send the probes in a random order; put this option after the files (default SEED: a new one, printed)",
-    )
-    parser.add_argument(
-        "--rerun",
-        type=Path,
-        metavar="JOURNAL",
-        help="send only the probes that did not pass, or were not reached, in this journal. One whose outcome is "
-        "unknown, and which may have written, is sent only if --id names it",
-    )
-    parser.add_argument(
-        "--canary",
-        metavar="ID",
-        help="send this probe first and again after every other one, to find the probe that breaks the assistant",
-    )
-    parser.add_argument(
-        "--no-reset",
-        action="store_true",
-        help="do not reset before each probe; the resets before a cleanup and at the end are still sent",
-    )
-    parser.add_argument("--dry-run", action="store_true", help="print what would be said, and contact nothing")
-    options.add_wait_lock(parser)
-    add_defects(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -91,7 +37,7 @@ def main(args: argparse.Namespace) -> int:
         run = header(stack, entries(files), repeat=args.repeat, no_reset=args.no_reset, defects=args.defect)
         run.min_pass = args.min_pass
         probes, held = _rerun(probes, args, stack, run) if args.rerun else (probes, [])
-        run.seed = random.randrange(10**6) if args.shuffle == _ANY_SEED else args.shuffle
+        run.seed = random.randrange(10**6) if args.shuffle == ANY_SEED else args.shuffle
         if run.seed is not None:
             random.Random(run.seed).shuffle(probes)
         if args.canary is not None:

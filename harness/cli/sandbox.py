@@ -1,11 +1,4 @@
-"""Run the sandbox, the built-in assistant, by itself until Ctrl-C.
-
-It prints its addresses as one line of JSON. Other commands start a sandbox
-of their own when they have no target, so use this to keep one running.
-
-example:
-  probes sandbox --write-target sandbox.toml --defect wrong-day
-"""
+"""What `probes sandbox` does."""
 
 import argparse
 import sys
@@ -15,22 +8,10 @@ from harness.base.console import Console
 from harness.base.errors import Exit
 from harness.base.files import SANDBOX_FILE, refuse_existing, replace_file
 from harness.base.text import as_json
-from harness.sandbox import options
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_arguments(parser)
-    parser.add_argument(
-        "--write-target",
-        type=Path,
-        metavar="FILE",
-        help="write a target file for other commands to use as --target; it is removed at exit",
-    )
+from harness.sandbox.server import serve
 
 
 def main(args: argparse.Namespace) -> int:
-    from harness.sandbox.server import serve
-
     target: Path | None = args.write_target
     if target:
         refuse_existing(target)

@@ -1,19 +1,11 @@
-"""Set `probes nightly` to run every night, by a systemd timer or by cron.
-
-Give it the files and options that the nightly run should get. Without
---install or --cron, it only prints the systemd service and timer.
-
-examples:
-  probes schedule probes_field.json --at 04:00 --install
-  probes schedule probes_field.json --env-file probes.env --cron
-"""
+"""What `probes schedule` does."""
 
 import argparse
 import os
 import re
 import sys
 import zlib
-from datetime import date, datetime, time
+from datetime import date
 from pathlib import Path
 from time import tzset
 
@@ -22,6 +14,7 @@ from harness.base.documents import read_text
 from harness.base.errors import Exit, UnsetVariable, UsageError
 from harness.base.files import replace_file
 from harness.cli import nightly
+from harness.cli.arguments.nightly import add_arguments
 from harness.nightly import units
 from harness.target.loading import SANDBOX, Target, load_target
 from harness.target.opening import peek_target
@@ -38,37 +31,6 @@ _ENGINE_VARIABLES = (
     "DOCKER_TLS",
     "DOCKER_TLS_VERIFY",
 )
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    nightly.add_arguments(parser)
-    group = parser.add_argument_group("the schedule")
-    group.add_argument(
-        "--at",
-        type=_time_of_day,
-        default=time(3, 30),
-        metavar="HH:MM",
-        help="when to run, by the machine's clock (default: 03:30)",
-    )
-    group.add_argument(
-        "--name", help="the name of the service and the timer, or of the script (default: probes-TARGET)"
-    )
-    group.add_argument(
-        "--cron",
-        action="store_true",
-        help="write a script in ~/.config/probe-harness, and print the cron line that runs it",
-    )
-    group.add_argument(
-        "--install",
-        action="store_true",
-        help="write the service and the timer to ~/.config/systemd/user, and print how to start them",
-    )
-    group.add_argument(
-        "--unit-dir",
-        type=Path,
-        metavar="FOLDER",
-        help="as --install, but write them to this folder, such as /etc/systemd/system",
-    )
 
 
 def main(args: argparse.Namespace) -> int:
@@ -121,7 +83,7 @@ def _as_the_timer_sees_it(path: Path | None, variables: dict[str, str]) -> Targe
 def _nightly_arguments(args: argparse.Namespace) -> list[str]:
     """Each option that differs from its default, with every path made absolute."""
     parser = argparse.ArgumentParser()
-    nightly.add_arguments(parser)
+    add_arguments(parser)
     words = []
     for name, default in vars(parser.parse_args(["FILE"])).items():
         value = getattr(args, name)
@@ -150,10 +112,3 @@ def _install(texts: dict[str, str], folder: Path | None, name: str) -> None:
 
 def _config_folder() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config").absolute()
-
-
-def _time_of_day(text: str) -> time:
-    try:
-        return datetime.strptime(text, "%H:%M").time()
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 03:30") from None

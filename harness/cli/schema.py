@@ -1,11 +1,4 @@
-"""Print the JSON Schema of a kind of file, for your editor to check it with.
-
-The schema covers keys and types. `probes lint` and `probes doctor` check the
-rest.
-
-example:
-  probes schema probes > probes.schema.json
-"""
+"""What `probes schema` does."""
 
 import argparse
 import ast
@@ -29,10 +22,6 @@ KINDS: dict[str, Any] = {
     "fixture": fixture.Fixture | fixture.Fixture.__annotations__["cases"],
 }
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=KINDS, help="the kind of file")
 
 
 def main(args: argparse.Namespace) -> int:

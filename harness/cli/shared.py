@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.base.console import Console
 from harness.base.errors import HarnessError, UsageError
 from harness.base.files import find_file
-from harness.cli.options import OUT_FOLDER
+from harness.cli.arguments.options import OUT_FOLDER
 from harness.journal.writing import JournalWriter, new_name
 from harness.probe.definition import Probe, read_probe_files
 from harness.probe.validation import vet_files

@@ -1,22 +1,8 @@
-"""Write a probe file of variations: your probes, said in other ways.
-
-Nothing is sent. Read the new file, then run it. The target gives only the
-language and the reset phrase.
-
-examples:
-  probes vary probes_field.json --out varied.json
-  probes vary probes_field.json --out polite.json --kind polite
-
-exit codes:
-  0  the file was written
-  2  bad usage or a bad file
-  3  no probe has a variation
-"""
+"""What `probes vary` does."""
 
 import argparse
 import sys
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import msgspec
 
@@ -24,33 +10,12 @@ from harness.base.console import Console
 from harness.base.errors import Exit, HarnessError, UsageError
 from harness.base.files import find_file, refuse_existing, replace_file
 from harness.base.text import one_line, plural
-from harness.cli import options
 from harness.probe.definition import Probe, ProbeFile, read_probe_files
 from harness.probe.validation import vet_files
 from harness.probe.variations.kinds import KINDS, PHRASES, variations
 from harness.probe.variations.safety import why_left_out
 from harness.target.loading import choose_target
 from harness.target.opening import peek_target
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_probe_files(parser)
-    parser.add_argument(
-        "-o",
-        "--out",
-        type=Path,
-        required=True,
-        metavar="NEW",
-        help="the .json file to write; an existing file is refused",
-    )
-    parser.add_argument(
-        "--kind",
-        action="append",
-        choices=KINDS,
-        metavar="KIND",
-        help=f"only this kind of variation: {', '.join(KINDS)}; can be repeated (default: all)",
-    )
-    options.add_target(parser, "$PROBES_TARGET, else ./probes.toml, else Russian and отмена")
 
 
 def main(args: argparse.Namespace) -> int:
