@@ -23,7 +23,7 @@ EVIDENCE_MEANINGS = {
 }
 
 
-# For one list of conversations, so that the page of a huge run still opens at once: some 700 of the shipped ones.
+# For one list of conversations, so that the page of a huge run still opens at once: about 1,000 of the shipped ones.
 _CONVERSATION_CHARACTERS = 3_000_000
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
 
