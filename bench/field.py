@@ -43,6 +43,8 @@ def test_probe(probe):
     for turn in [*probe["turns"], *probe.get("cleanup", [])]:
         turn, before = {"say": turn} if isinstance(turn, str) else turn, read()
         reply = say(re.sub("{{(.*?)}}", lambda name: values[name[1]], turn["say"]))
+        for answer in turn.get("answers", []):
+            reply = say(answer["say"])
         for name, how in turn.get("capture", {}).items():
             values[name] = re.search(how["regex"], reply)[1] if "regex" in how else ""
         time.sleep(1)
@@ -69,7 +71,8 @@ def harness(argv, **options):
     with own_stack(**options) as (folder, env):
         seconds = once([*argv, "j.jsonl"], folder, env=env).seconds
         turns, resets = (records(folder / "j.jsonl", kind) for kind in ("turn", "reset"))
-    return seconds, len(turns + resets) * TURN_SECONDS + sum(not turn.get("cleanup") for turn in turns) * SETTLE_SECONDS
+    waits = sum(not (turn.get("cleanup") or turn.get("is_answer")) for turn in turns)
+    return seconds, len(turns + resets) * TURN_SECONDS + waits * SETTLE_SECONDS
 
 
 def by_hand():
