@@ -1,11 +1,10 @@
 """Every command, on a small input and on a large one."""
 
 import json
-import re
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import chain
 
+from bench.journals import write_lines
 from bench.measure import BIN, alternate, echo_server, echo_target, once, print_table, scratch
 from tests.support.cli import ROOT, records, write_json
 
@@ -13,32 +12,6 @@ SHIPPED = ROOT / "probes"
 STORE = '[stores.notes]\nlink = "web"\npath = "/notes"\nrows = "body"\nkey = "id"\n'
 SAVES = {"say": "запиши {{nonce}}", "stores": {"notes": {"match": {"text": {"contains": "{{nonce}}"}}}}}
 STILL = {"say": "вспомни {{nonce}}", "reply": {"equals": "вспомни {{nonce}}"}, "stores": {}}
-
-
-def write_lines(path, lines):
-    path.parent.mkdir(exist_ok=True)
-    with path.open("w") as file:
-        file.writelines(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines)
-
-
-def multiply(folder, name, times):
-    """The sandbox's run and its probe file, with each probe standing that many times."""
-    header, *body, last_reset, end = records(folder / "one.jsonl")
-
-    nonces = re.compile("|".join(line["nonce"] for line in body if "nonce" in line))
-
-    def copies(items):
-        text = json.dumps(items, ensure_ascii=False)
-        for number in range(times):
-            letters = "".join("бвгдзклмпр"[int(digit)] for digit in str(number))
-            for item in json.loads(nonces.sub(rf"\g<0>{letters}", text)):
-                key = "id" if "id" in item else "probe"
-                yield item | {key: f"{item[key]}-{number}"}
-
-    header |= {"probes": list(copies(header["probes"])), "selected": None}
-    write_lines(folder / f"{name}.jsonl", chain([header], copies(body), [last_reset, end]))
-    probes = json.loads((SHIPPED / "probes_field.json").read_text())["probes"]
-    (folder / f"{name}.json").write_text(json.dumps(list(copies(probes)), ensure_ascii=False))
 
 
 def write_year(folder):
@@ -63,8 +36,6 @@ def write_spec(folder, name, capabilities, criteria):
 
 def prepare(folder, small_port, large_port):
     once([BIN / "run-probes", "probes_field.json", "--out", "one.jsonl"], folder)
-    multiply(folder, "tenth", 125)
-    multiply(folder, "huge", 1250)
     write_year(folder)
     write_spec(folder, "spec", 51, 156)
     write_spec(folder, "spec10", 510, 1560)
@@ -85,7 +56,6 @@ def prepare(folder, small_port, large_port):
 ONE = {"": ""}
 STORES = {"10 rows": "small", "100,000 rows": "large"}
 NIGHTS = {"1 run": "one.jsonl", "365 runs": "year"}
-JOURNALS = {"11 MB journal": "tenth", "110 MB journal": "huge"}
 SPECS = {"156 criteria": "spec", "1,560 criteria": "spec10"}
 # What is timed, its command, and each input's name with what stands for @.
 JOBS = [
@@ -102,10 +72,6 @@ JOBS = [
     ("`report --html`", "probes report @ --html r.html", NIGHTS),
     ("`score`", f"probes score @ --spec {SHIPPED}/spec.md --out v.json", NIGHTS),
     ("`nightly`", "probes nightly probes_field.json -t sandbox --dir @", {"first night": "new", "366th night": "year"}),
-    ("`report`, all formats", "probes report @.jsonl --html h --junit j --markdown m", JOURNALS),
-    ("`compare`", "probes compare @.jsonl @.jsonl", JOURNALS),
-    ("`rescore`", "probes rescore @.jsonl @.json", JOURNALS),
-    ("`lint`", "probes lint @.json", {"3,125 probes": "tenth", "31,250 probes": "huge"}),
     ("`score`", "probes score @.jsonl --spec @.md --out @.v", SPECS),
     ("`ledger`", "probes ledger --spec @.md --domains @.yaml --verdicts @.v --out @.ledger", SPECS),
     ("`derive`", "probes derive --spec @.md --out @.derived", SPECS),
@@ -122,8 +88,7 @@ def main():
 
         def cost(line):
             program, *args = line.split()
-            # The copied probes are twins, which lint rightly reports.
-            run = partial(once, [BIN / program, *args], folder, expect=int("lint" in args))
+            run = partial(once, [BIN / program, *args], folder)
             return alternate({line: run}, rounds=3)[line]
 
         def row(job, line, inputs):

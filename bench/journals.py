@@ -6,6 +6,7 @@ import sys
 from itertools import chain
 
 from bench.measure import BIN, once, print_table, scratch
+from harness.probe.definition import parse_probes
 from tests.support.cli import ROOT, records
 
 SIZES_MB = (10, 100)
@@ -15,6 +16,8 @@ COMMANDS = {
     "`rescore`": "rescore @.jsonl @.json --out @.rescored",
     "`lint`": "lint @.json",
 }
+UNIX_TIME = re.compile(r'(?<=at":)\d{10}')
+KEYED = {"notes": {"keyed": True}}
 SHORT = {"id": "short", "turns": [{"say": "привет", "reply": "привет"}]}
 FAILING = {"id": "failing", "turns": [{"say": "привет", "reply": "пока"}]}
 LONG = {"id": "long", "turns": [{"say": "расскажи сказку", "reply": {"word": "слово"}}]}
@@ -38,10 +41,8 @@ def field_run(folder):
     return records(folder / "one.jsonl"), data
 
 
-def one_turn(probe, reply, *, format=2):
-    """The least that a run writes: no stores, no reset, and one turn."""
-    from harness.probe.definition import parse_probes
-
+def one_turn(probe, reply, *, format=2, stores=None):
+    """The least that a run writes: no reset, and one turn."""
     [parsed], name, [turn] = parse_probes([probe], ""), probe["id"], probe["turns"]
     ok, started = probe is not FAILING, "2027-01-02T10:00:00+00:00"
     entry = {"id": name, "criteria": [], "hash": parsed.definition_hash(), "script": parsed.script_hash()}
@@ -51,7 +52,7 @@ def one_turn(probe, reply, *, format=2):
     said = {"n": 1, "say": turn["say"], "reply": reply, "fields": {}, "ms": 1.25}
     verdict = {"status": "pass" if ok else "fail", "reason": problem, "isolation": "none", "stores": {}}
     lines = [
-        header | {"probes": [entry | {"file": "p.json"}]},
+        header | {"probes": [entry | {"file": "p.json"}], "shape": {"stores": stores or {}}},
         *[{"type": "begin", "probe": name} | stamp] * (format > 1),
         {"type": "turn", "probe": name, **said, "checks": [{"name": "reply", "ok": ok, "message": problem}]},
         {"type": "probe", "id": name} | verdict | stamp,
@@ -68,11 +69,16 @@ def multiply(path, megabytes, lines, data, *, as_repeats=False):
     times = megabytes * 10**6 // (size if as_repeats else size + len(dumps(header["probes"]).encode()))
     nonces = re.compile("|".join({line["nonce"] for line in body if "nonce" in line}))
 
+    def copy(text, number):
+        """With nonces of its own, and later than the copy before."""
+        letters = "".join("бвгдзклмпр"[int(digit)] for digit in f"{number:06}")
+        text = nonces.sub(lambda nonce: nonce[0][:5] + letters, text)
+        return json.loads(UNIX_TIME.sub(lambda time: str(int(time[0]) + 10 * number), text))
+
     def copies(items):
         text = dumps(items)
         for number in range(times):
-            letters = "".join("бвгдзклмпр"[int(digit)] for digit in f"{number:06}")
-            for item in json.loads(nonces.sub(lambda found, letters=letters: found[0][:5] + letters, text)):
+            for item in copy(text, number):
                 key = "id" if "id" in item else "probe"
                 yield item | ({"attempt": number + 1} if as_repeats else {key: f"{item[key]}-{number}"})
 
@@ -91,6 +97,7 @@ def multiply(path, megabytes, lines, data, *, as_repeats=False):
 SHAPES = {
     "ordinary": lambda path, size: multiply(path, size, *field_run(path.parent)),
     "short records": lambda path, size: multiply(path, size, *one_turn(SHORT, "привет")),
+    "a keyed store": lambda path, size: multiply(path, size, *one_turn(SHORT, "привет", stores=KEYED)),
     "failures": lambda path, size: multiply(path, size, *one_turn(FAILING, "привет")),
     "long replies": lambda path, size: multiply(path, size, *one_turn(LONG, "ещё одно слово, " * 2000)),
     "repeats": lambda path, size: multiply(path, size, *one_turn(SHORT, "привет"), as_repeats=True),

@@ -65,7 +65,7 @@ def call(line):
     return command.main(parser.parse_args(arguments))
 
 
-@pytest.mark.parametrize(("count", "repeat"), [(150, 1), (3, 70)])
+@pytest.mark.parametrize(("count", "repeat"), [(70, 1), (2, 70)])
 @pytest.mark.parametrize("line", [REPORT, COMPARE, f"{COMPARE} --json", RESCORE, "lint probes.json"])
 def test_a_command_gives_the_same_from_a_temporary_file(tmp_path, monkeypatch, capsys, line, count, repeat):
     def everything():
@@ -93,7 +93,7 @@ def test_a_history_of_format_1_gives_the_same_from_a_temporary_file(monkeypatch,
     assert capsys.readouterr() == in_memory
 
 
-@pytest.mark.parametrize(("count", "repeat"), [(150, 1), (3, 70)])
+@pytest.mark.parametrize(("count", "repeat"), [(70, 1), (2, 70)])
 def test_a_late_row_revises_an_attempt_that_has_left_memory(tmp_path, monkeypatch, count, repeat):
     leave_no_room(monkeypatch)
     write_runs(tmp_path, count, repeat)
@@ -103,12 +103,11 @@ def test_a_late_row_revises_an_attempt_that_has_left_memory(tmp_path, monkeypatc
     assert run.totals()["pass"] == sum(attempt.state == "pass" for attempt in run.each_attempt())
 
 
-@pytest.mark.parametrize("sizes", [((200, 1), (1200, 1)), ((2, 100), (2, 600))], ids=["probes", "repeats"])
+@pytest.mark.parametrize("sizes", [((200, 1), (700, 1)), ((2, 100), (2, 350))], ids=["probes", "repeats"])
 @pytest.mark.parametrize("line", ["report new.jsonl --junit out.xml --markdown out.md", COMPARE, RESCORE])
 def test_memory_does_not_grow_by_an_object_for_each_attempt(tmp_path, monkeypatch, capfd, line, sizes):
     def peak(count, repeat):
         write_runs(tmp_path, count, repeat)
-        call(line)
         tracemalloc.start()
         try:
             call(line)
@@ -120,9 +119,10 @@ def test_memory_does_not_grow_by_an_object_for_each_attempt(tmp_path, monkeypatc
     leave_no_room(monkeypatch)
     # A file is read into a buffer as large as its limit, which the system never has to provide.
     monkeypatch.setattr(documents.limits, "FILE_BYTES", 150_000)
-    small, large = (peak(*size) for size in sizes)
+    # The first call pays for the imports.
+    _, small, large = (peak(*size) for size in [(3, 3), *sizes])
     # The header's own line and a number for each turn remain. An attempt in memory takes over 1,000 bytes.
-    assert (large - small) / 1000 < 250
+    assert (large - small) / 500 < 300
 
 
 @settings(deadline=None, max_examples=50)

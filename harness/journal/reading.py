@@ -29,7 +29,7 @@ def _decoder(kind: Any) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(kind)
 
 
-def _long_header(line: bytes | bytearray) -> Record:
+def _piled_header(line: bytes | bytearray) -> Record:
     """Its two lists may name every probe of a huge run, so they are decoded item by item, onto piles."""
 
     def pile(kind: Any, items: msgspec.Raw) -> Pile[Any]:
@@ -75,6 +75,8 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._piped: bytes | None = None
+        # A header that was slow to read, and the length of its line.
+        self._long_header: tuple[RunRecord, int] | None = None
         with self._open() as file:
             # A pipe can be read only once.
             self._piped = None if file.seekable() else file.read()
@@ -90,17 +92,22 @@ class Journal:
 
     def records(self) -> Iterator[tuple[int, Record]]:
         """Each finished line with its offset. A torn last line is left out, and the run then has no end."""
-        offset, has_header = 0, False
+        header, offset = self._long_header or (None, 0)
+        if header:
+            yield 0, header
         with self._open() as file:
-            for number, line in enumerate(_lines(file), 1):
+            file.seek(offset)
+            for number, line in enumerate(_lines(file), 2 if header else 1):
                 record, length = self._decoded(line, number), len(line)
                 if isinstance(line, bytearray):
                     # The reader of this record may need the room.
                     line.clear()
-                if record:
-                    if has_header and isinstance(record, RunRecord):
+                if isinstance(record, RunRecord):
+                    if header:
                         raise UsageError(f"{self.path}: holds more than one run. Give each journal a file of its own.")
-                    has_header = True
+                    header = record
+                    self._long_header = (header, length) if isinstance(header.probes, Pile) else None
+                if record:
                     yield offset, record
                 offset += length
 
@@ -135,7 +142,7 @@ class Journal:
         if number == 1 and len(line) > _LONG_LINE_BYTES:
             # Decoding it whole names any fault better.
             with suppress(ValueError, KeyError, RecursionError, msgspec.DecodeError):
-                return _long_header(line)
+                return _piled_header(line)
         try:
             return decode(line)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

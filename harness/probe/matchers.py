@@ -67,7 +67,9 @@ def holds(expected: Expectation, value: Any, variables: Variables, bare: Bare) -
     if value is None and not _names_null(matcher):
         # Otherwise `not` would pass on a value that is not there.
         return False
-    if not any(_own_keys_hold(matcher, value, then) for then in each_time(variables)):
+    may_tell_time = matcher.day is not UNSET or "now" in as_json(matcher)
+    times = each_time(variables) if may_tell_time else [variables]
+    if not any(_own_keys_hold(matcher, value, then) for then in times):
         return False
     if matcher.not_ is not UNSET and holds(matcher.not_, value, variables, bare):
         return False

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from harness.base.shelves import Shelf
 from harness.results.history import Digest, History, Latest
 from harness.results.outcome import CHECKED, STATES, Outcome, State
 
@@ -29,6 +30,9 @@ class Mark(NamedTuple):
 class Grid:
     def __init__(self, history: History) -> None:
         self.runs = history.runs
+        self._troubles = Shelf(int)
+        for probe in (probe for run in self.runs for probe in run.not_passed):
+            self._troubles[probe] = self._troubles.get(probe, 0) + 1
         room = max(1, min(_ROWS_SHOWN, _CELLS_SHOWN // len(self.runs)))
         current = dict.fromkeys(result.outcome.id for result in heapq.nsmallest(room, history.current(), self._rank))
         taken_out = (probe for probe in history.latest if probe not in current)
@@ -48,7 +52,7 @@ class Grid:
 
     def _rank(self, result: Latest) -> tuple[int, int]:
         """Those that are worst now, then those that went wrong most often."""
-        return STATES.index(result.outcome.state), -sum(result.outcome.id in run.not_passed for run in self.runs)
+        return STATES.index(result.outcome.state), -self._troubles.get(result.outcome.id, 0)
 
     def _marks(self, probe: str) -> Iterator[Mark]:
         before = None
