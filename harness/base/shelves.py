@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BATCH = 64
-# How many more bytes all the shelves of this process may take in memory.
-_room = 8 * MIB
+# What all the shelves of this process may hold in memory, and what they do.
+_ROOM_BYTES = 8 * MIB
+_held_bytes = 0
 _numbers = count()
 _objects: dict[int, object] = {}
 
@@ -31,24 +32,33 @@ class Shelf(Mapping[str, T]):
     def __init__(self, kind: type[T], items: Iterable[tuple[str, T]] = ()) -> None:
         self._kind = kind
         self._held: dict[str, T] = {}
+        self._bytes = 0
         self._table: _Table | None = None
         for key, value in items:
             self[key] = value
 
     def __setitem__(self, key: str, value: T) -> None:
-        global _room
         data = _encode(value)
         if self._table:
             self._table.put(key, data)
             return
         self._held[key] = value
         # Objects take about four times as much as their JSON.
-        _room -= 4 * (len(key) + len(data))
-        if _room < 0:
+        self._take_room(4 * (len(key) + len(data)))
+        if _held_bytes > _ROOM_BYTES:
             table = _Table(self._kind)
             for name, held in self._held.items():
                 table.put(name, _encode(held))
             self._table, self._held = table, {}
+            self._take_room(-self._bytes)
+
+    def __del__(self) -> None:
+        self._take_room(-self._bytes)
+
+    def _take_room(self, size: int) -> None:
+        global _held_bytes
+        _held_bytes += size
+        self._bytes += size
 
     def __getitem__(self, key: str) -> T:
         if (value := self.get(key)) is None:

@@ -12,7 +12,7 @@ from harness.journal.conversations import Conversation
 from harness.journal.records import RunRecord
 from harness.results.notices import conditions, notices
 from harness.results.outcome import AFTER_TURNS, CHECKED, FAILING, NOT_MEASURED, Outcome
-from harness.results.replies import Wording, replies
+from harness.results.replies import Repertoire
 from harness.results.run import RunResult
 
 Kind = Literal[
@@ -140,31 +140,16 @@ def _reply_moves(then: Outcome, now: Outcome) -> Iterator[Move]:
     given = {reply for attempt in then.attempts for reply in attempt.replies}
     if all(given.issuperset(attempt.replies) for attempt in now.attempts):
         return
-    before = _replies(_talks(then))
     went_as_before = then.state == now.state == "pass" or (
         then.state == now.state and now.state in CHECKED and _failed_checks(then) == _failed_checks(now)
     )
-    for place, shapes in _replies(_talks(now)).items():
-        if earlier := before.get(place):
-            for shape, variants in shapes.items():
-                known = earlier.get(shape, [])
-                if fresh := next((one for one in variants if not any(map(one.says_the_same, known))), None):
-                    old = (known or next(iter(earlier.values())))[0]
-                    is_rewording = went_as_before and not fresh.contradicts(old)
-                    yield Move("reply_changed", now.id, old.text, fresh.text, turn=place[0], is_rewording=is_rewording)
-                    break
+    for turn, old, fresh in Repertoire(_talks(then)).news_in(_talks(now)):
+        is_rewording = went_as_before and not fresh.contradicts(old)
+        yield Move("reply_changed", now.id, old.text, fresh.text, turn=turn, is_rewording=is_rewording)
 
 
 def _talks(outcome: Outcome) -> Iterator[Conversation]:
     return (attempt.conversation for attempt in outcome.worst_first())
-
-
-def _replies(attempts: Iterable[Conversation]) -> dict[tuple[int, str], dict[str, list[Wording]]]:
-    found: dict[tuple[int, str], dict[str, list[Wording]]] = {}
-    for attempt in attempts:
-        for place, reply in replies(attempt):
-            found.setdefault(place, {}).setdefault(reply.shape, []).append(reply)
-    return found
 
 
 def _turn_ms(outcome: Outcome) -> dict[int, float]:

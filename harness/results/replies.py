@@ -1,10 +1,13 @@
 """Tells a reply that was reworded from one that only names another moment, row or nonce."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from itertools import chain
 from typing import NamedTuple
 
-from harness.base.text import composed
+from harness.base.shelves import Shelf
+from harness.base.text import as_json, composed
 from harness.journal.conversations import Conversation
 
 _DAYS = "понедельник|вторник|сред[ау]|четверг|пятниц[ау]|суббот[ау]|воскресенье"
@@ -19,6 +22,10 @@ _VALUE = (
     rf"|\b(?P<day>(?:во? )?(?:{_DAYS}))\b"
     r"|\b(?P<number>\d+)\b"
 )
+
+
+# A turn's number, and the shape of what was said in it.
+TurnShape = tuple[int, str]
 
 
 class Value(NamedTuple):
@@ -50,8 +57,49 @@ class Wording(NamedTuple):
         return bool(mine - theirs and theirs - mine)
 
 
-def replies(attempt: Conversation) -> Iterator[tuple[tuple[int, str], Wording]]:
-    """Each reply, under its turn's number and the shape of what was said."""
+class Repertoire:
+    """The replies that some attempts gave. With many repeats they may all differ, so they are shelved."""
+
+    def __init__(self, attempts: Iterable[Conversation]) -> None:
+        self._first: dict[TurnShape, Wording] = {}
+        # For each turn and shape, how many variants there are, each by its number, and which values they have.
+        self._sizes, self._variants, self._seen = Shelf(int), Shelf(Wording), Shelf(bool)
+        for turn, reply in chain.from_iterable(map(_replies, attempts)):
+            self._first.setdefault(turn, reply)
+            if (exact := _key(turn, reply.shape, reply.values)) not in self._seen:
+                size = self._sizes.get(kind := _key(turn, reply.shape), 0)
+                self._variants[f"{kind} {size}"], self._sizes[kind], self._seen[exact] = reply, size + 1, True
+
+    def news_in(self, attempts: Iterable[Conversation]) -> Iterator[tuple[int, Wording, Wording]]:
+        """For each turn that got a reply unlike all of these: its number, the nearest of these, and that reply.
+
+        Of several such replies, it is one of the shape that came first.
+        """
+        ranks = Shelf(int)
+        news: dict[TurnShape, tuple[int, Wording] | None] = {}
+        for number, (turn, reply) in enumerate(chain.from_iterable(map(_replies, attempts))):
+            best, kind = news.setdefault(turn, None), _key(turn, reply.shape)
+            ranks[kind] = rank = ranks.get(kind, number)
+            if turn in self._first and (best is None or rank < best[0]) and not self._has(turn, reply):
+                news[turn] = rank, reply
+        for turn, found in news.items():
+            if found:
+                yield turn[0], next(self._like(turn, found[1]), self._first[turn]), found[1]
+
+    def _has(self, turn: TurnShape, reply: Wording) -> bool:
+        is_seen = _key(turn, reply.shape, reply.values) in self._seen
+        return is_seen or any(map(reply.says_the_same, self._like(turn, reply)))
+
+    def _like(self, turn: TurnShape, reply: Wording) -> Iterator[Wording]:
+        kind = _key(turn, reply.shape)
+        return (self._variants[f"{kind} {number}"] for number in range(self._sizes.get(kind, 0)))
+
+
+def _key(*parts: object) -> str:
+    return blake2b(as_json(parts).encode(), digest_size=16).hexdigest()
+
+
+def _replies(attempt: Conversation) -> Iterator[tuple[TurnShape, Wording]]:
     turns, nonce = attempt.turns, attempt.verdict.nonce
     said = {_plain(found) for turn in turns for found in re.finditer(_VALUE, turn.say)}
     keys = {row.key for turn in turns for change in turn.changes.values() for row in change.added}
