@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.base import documents, shelves
+from harness.base import documents
 from harness.base.errors import UsageError
 from harness.base.shelves import Pile, Shelf, ranked
 from harness.journal import reading
@@ -27,7 +27,7 @@ RESCORE = "rescore new.jsonl probes.json --out out.jsonl"
 
 
 def leave_no_room(patch):
-    patch.setattr(shelves, "_ROOM_BYTES", 0)
+    patch.setattr(Shelf._room, "limit", 0)
     patch.setattr(reading, "_LONG_LINE_BYTES", 100)
     patch.setattr(documents, "_PART_ITEMS", 7)
 
@@ -77,7 +77,7 @@ def test_a_command_gives_the_same_from_a_temporary_file(tmp_path, monkeypatch, c
 
     monkeypatch.chdir(tmp_path)
     write_runs(tmp_path, count, repeat)
-    monkeypatch.setattr(shelves, "_ROOM_BYTES", sys.maxsize)
+    monkeypatch.setattr(Shelf._room, "limit", sys.maxsize)
     in_memory = everything()
     leave_no_room(monkeypatch)
     assert everything() == in_memory
@@ -85,7 +85,7 @@ def test_a_command_gives_the_same_from_a_temporary_file(tmp_path, monkeypatch, c
 
 def test_a_history_of_format_1_gives_the_same_from_a_temporary_file(monkeypatch, capsys):
     monkeypatch.chdir(ROOT / "tests/format_1")
-    monkeypatch.setattr(shelves, "_ROOM_BYTES", sys.maxsize)
+    monkeypatch.setattr(Shelf._room, "limit", sys.maxsize)
     call("report nights --html -")
     in_memory = capsys.readouterr()
     leave_no_room(monkeypatch)
@@ -129,7 +129,7 @@ def test_memory_does_not_grow_by_an_object_for_each_attempt(tmp_path, monkeypatc
 @given(st.lists(st.tuples(st.text("aб\0", max_size=3), st.integers()), max_size=200), st.integers(0, 3000))
 def test_a_shelf_is_a_dict_and_a_pile_is_a_list_wherever_the_room_ends(items, room):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shelves, "_ROOM_BYTES", shelves._held_bytes + room)
+        patch.setattr(Shelf._room, "limit", Shelf._room.taken + room)
         shelf, wanted, numbers = Shelf(int, items), dict(items), [number for _, number in items] * 5
         assert (list(shelf.items()), list(shelf.values())) == (list(wanted.items()), list(wanted.values()))
         assert (len(shelf), "a" in shelf, shelf.get("б")) == (len(wanted), "a" in wanted, wanted.get("б"))

@@ -19,15 +19,22 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BATCH = 64
-# What all the shelves of this process may hold in memory, and what they do.
-_ROOM_BYTES = 8 * MIB
-_held_bytes = 0
 _numbers = count()
 _objects: dict[int, object] = {}
 
 
+class _Room:
+    """How many bytes all the shelves of this process may hold in memory, and how many they do."""
+
+    limit = 8 * MIB
+    taken = 0
+
+
 class Shelf(Mapping[str, T]):
     """In the order of first insertion, as a dict is."""
+
+    # Not a global, which may be gone when the last shelves are dropped at exit.
+    _room = _Room()
 
     def __init__(self, kind: type[T], items: Iterable[tuple[str, T]] = ()) -> None:
         self._kind = kind
@@ -45,7 +52,7 @@ class Shelf(Mapping[str, T]):
         self._held[key] = value
         # Objects take about four times as much as their JSON.
         self._take_room(4 * (len(key) + len(data)))
-        if _held_bytes > _ROOM_BYTES:
+        if self._room.taken > self._room.limit:
             table = _Table(self._kind)
             for name, held in self._held.items():
                 table.put(name, _encode(held))
@@ -56,8 +63,7 @@ class Shelf(Mapping[str, T]):
         self._take_room(-self._bytes)
 
     def _take_room(self, size: int) -> None:
-        global _held_bytes
-        _held_bytes += size
+        self._room.taken += size
         self._bytes += size
 
     def __getitem__(self, key: str) -> T:
