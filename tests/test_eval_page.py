@@ -46,3 +46,11 @@ def test_it_has_a_confusion_matrix(tmp_path, visit):
     assert matrix[1:] == [["hexis", "9", "1", "·"], ["none", "1", "7", "·"], ["praxis", "2", "10", "0"]]
     assert page.locator("img").count() == 0
     assert page.text_content(".evidence strong") == "recorded decisions"
+
+
+def test_one_routers_error_does_not_hide_that_another_missed_its_bar(tmp_path, visit):
+    (tmp_path / "other.jsonl").write_text('{"id": "c0", "error": "timed out"}\n{"id": "c1", "intent": "act"}\n')
+    evaluate(tmp_path, rows(intent(2, "act", "note")), "--decisions", "other.jsonl", "--html", "e.html")
+    page = visit(tmp_path / "e.html")
+    assert page.inner_text("h1") == "Missed its bar, and not fully measured"
+    assert page.locator("#bars code").all_inner_texts() == ["probes doctor"]

@@ -49,9 +49,9 @@ def test_it_leads_from_a_domain_to_the_deciding_conversation(stack, show, tmp_pa
     assert "wrong (no longer in" in show().inner_text("#criterion-note")
 
 
-def test_a_link_shows_the_same_conversation_after_another_night_or_says_that_it_is_gone(stack, show):
-    probes = [checked("first", "day"), checked("second", "note")]
-    journals = [stack.run(probes, "--id", "second").journal]
+def test_a_link_shows_the_same_conversation_after_another_night_or_offers_the_present_evidence(stack, show):
+    probes = [checked("first", "day"), checked("second.ё", "note")]
+    journals = [stack.run(probes, "--id", "second.ё").journal]
     page = show(*journals)
     page.click("#criterion-note a")
     link, text = place(page), page.inner_text("dialog")
@@ -59,3 +59,19 @@ def test_a_link_shows_the_same_conversation_after_another_night_or_says_that_it_
     assert show(*journals, at=link).inner_text("dialog") == text
     page = show(*journals, stack.run(probes).journal, at=link)
     assert (page.is_visible("dialog"), is_on_screen(page.get_by_role("alert"))) == (False, True)
+    assert "That run of second.ё is no longer the evidence" in page.get_by_role("alert").inner_text()
+    criterion, evidence = page.get_by_role("alert").get_by_role("link").all()
+    assert criterion.inner_text() == "Criterion note: pass"
+    evidence.click()
+    assert all(text in page.inner_text("dialog") for text in ("second.ё", "run-3.jsonl"))
+
+
+def test_a_flaky_criterion_shows_its_rate_and_its_last_failure(stack, show):
+    journals = []
+    for reply in ("давно", "хорошо", "недавно", "хорошо"):
+        stack.reply = lambda _, reply=reply: reply
+        journals.append(stack.run([checked("coin", "note")]).journal)
+    page = show(*journals)
+    assert "passed 2 of 4 runs on this build" in page.inner_text("#criterion-note")
+    page.click("#criterion-note a.fail")
+    assert page.inner_text("dialog .reply") == "недавно"

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.probe.definition import VARIED
+from harness.reports.pages import prose
 from tests.support.cli import command, records
 from tests.support.journals import GOOD, HOSTILE, edit, every_status, hostile_run
 from tests.support.pages import is_on_screen, place
@@ -156,7 +157,8 @@ def test_a_harmed_row_shows_its_old_value_and_why_the_run_stopped(stack, show):
     stack.reply = lambda _: stack.stores.update(notes=[{"id": 1, "text": "стало"}]) or "хорошо"
     page = show(stack.run([probe("a", turn("раз", stores={})), probe("b", GOOD)]).journal)
     assert page.locator(".rows code:has(del)").all_inner_texts() == ['text "было" → "стало"']
-    assert records(stack.folder / "run-1.jsonl", "probe")[0]["reason"] in page.locator(".talk").first.inner_text()
+    reason = records(stack.folder / "run-1.jsonl", "probe")[0]["reason"]
+    assert reason.replace("`", "") in page.locator(".talk").first.inner_text()
     assert "The run is incomplete" in page.locator(".notice:visible").first.inner_text()
 
 
@@ -212,7 +214,10 @@ def test_a_link_from_the_grid_outlives_another_night(stack, show):
     assert all(text in page.inner_text("dialog") for text in ("2030-01-03", "n2.jsonl", "всё плохо"))
     page.keyboard.press("Escape")
     page.wait_for_url("**/report.html#")
-    assert show(*journals[3:], at=link).get_by_role("alert").is_visible()
+    page = show(*journals[3:], at=link)
+    assert "That run of b is no longer on this page" in page.get_by_role("alert").inner_text()
+    page.get_by_role("link", name="Latest result: pass").click()
+    assert listed(page, "[open]") == ["b"]
 
 
 def test_the_grid_is_one_tab_stop_with_arrow_keys(stack, show):
@@ -309,3 +314,61 @@ def test_a_kind_of_variation_leads_to_its_probes(stack, show):
     assert [text.split()[:2] for text in kinds.all_inner_texts()] == [["polite", "1/2"], ["filler", "2/2"]]
     kinds.first.click()
     assert listed(page) == ["a~polite", "b~polite"]
+
+
+def test_a_reload_shows_the_probe_that_was_opened_last(stack, show):
+    page = show(multiplied(stack.run([probe("p", *[GOOD] * 4)]).journal, 60))
+    for n in range(5):
+        page.click(f"#probe-p{n} > summary")
+    page.reload()
+    page.wait_for_timeout(300)
+    assert is_on_screen(page.locator("#probe-p4[open] > summary"))
+
+
+def test_a_flaky_probe_that_passed_last_is_named_first_with_its_rate(stack, show):
+    journals = nights(stack, 11, {1, 3}, ["a"])
+    page = show(*journals[:5])
+    assert page.inner_text("h1") == "Passed, with warnings: 1 pass"
+    assert (page.inner_text("#flaky a"), is_on_screen(page.locator("#flaky"))) == ("a passed 3 of 5 runs", True)
+    assert "flaky: passed 3 of 5 runs" in page.text_content("#probe-a > summary")
+    page.click("#flaky a")
+    page.get_by_role("link", name="Last failure").click()
+    assert place(page) == "#run-n3/a"
+    markdown = command("probes", "report", *journals[:5], cwd=stack.folder)
+    assert (markdown.returncode, "a: passed 3 of 5 runs" in markdown.stdout) == (0, True)
+    assert show(*journals).inner_text("h1") == "Passed: 1 pass"
+
+
+def test_a_green_cell_and_its_link_say_that_the_probe_passed(stack, show):
+    page = show(*nights(stack, 3, {0}, ["a", "б.в"]), at="#history")
+    earlier, latest = page.locator('tr[data-id="б.в"] .pass').all()
+    earlier.click()
+    assert (place(page), page.is_visible("dialog")) == ("#run-n1/б.2Eв", True)
+    page.reload()
+    assert "б.в passed in this run. Passing conversations of earlier runs are not kept" in page.inner_text("dialog")
+    page.keyboard.press("Escape")
+    page.wait_for_url("**#history")
+    latest.click()
+    assert (listed(page, "[open]"), page.is_visible("dialog")) == (["б.в"], False)
+    page.evaluate("location.hash = 'run-n1/other'")
+    expect(page.get_by_role("dialog")).to_contain_text("other has no conversation of this run")
+
+
+def test_a_history_shows_a_month_of_one_run_whole_and_says_that_earlier_runs_are_not_searched(stack, show):
+    page = show(*nights(stack, 60, {3}))
+    assert page.locator(".months th").last.evaluate("month => month.firstChild.offsetWidth <= month.offsetWidth")
+    page.fill("#search", "плохо")
+    assert (listed(page), "Nor earlier runs" in page.get_by_role("status").inner_text()) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("message", "html"),
+    [
+        ("Raise `settle`, or <b>", "Raise <code>settle</code>, or &lt;b&gt;"),
+        ('got "run `ls`": see `probes doctor`', "got &#34;run `ls`&#34;: see <code>probes doctor</code>"),
+        ("«`ls`» a`b`c ` \x1b", r"«`ls`» a`b`c ` \x1b"),
+        ('cut "at `ls` …', "cut &#34;at `ls` …"),
+    ],
+)
+def test_a_messages_backticks_are_code_and_those_that_it_quotes_stay(message, html):
+    assert prose(message) == html

@@ -46,6 +46,8 @@ class _Testimony(NamedTuple):
     probe: str
     detail: str
     result: Latest | None = None
+    # What shows a probe to be flaky, where `result` holds no failure.
+    earlier_failure: Latest | None = None
 
 
 def score(
@@ -163,8 +165,10 @@ class _Scorer:
         if result is None:
             return _Testimony("not-run", probe, "was left out of the run")
         current, (reason, detail) = self.probes[probe], _reason(result.outcome)
-        if result.outcome.state in ("pass", "fail") and history.standings[probe].state == "flaky":
-            reason, detail = "flaky", f"{detail} in its last run, and has both passed and failed on this build"
+        flaky = history.flaky.get(probe)
+        if flaky and result.outcome.state in ("pass", "fail"):
+            reason, detail = "flaky", f"{detail} in its last run, and {flaky.rate} on this build"
+        failure = flaky.last_failure if flaky and reason == "flaky" and not result.outcome.failures else None
         # Where it is in doubt which definition is today's, a failure stands and a pass does not.
         edited = result.entry.hash not in current or (len(current) > 1 and reason == "pass")
         if reason == "not-run":
@@ -179,7 +183,7 @@ class _Scorer:
             stale = "did not name this criterion when it last ran"
         else:
             stale = ""
-        return _Testimony("stale" if stale else reason, probe, stale or detail, result)
+        return _Testimony("stale" if stale else reason, probe, stale or detail, result, None if stale else failure)
 
     def _entry(self, verdict: str, reason: str | None, detail: str, kind: str, found: list[_Testimony]) -> Verdict:
         results = [finding.result for finding in found if finding.result]
@@ -188,7 +192,8 @@ class _Scorer:
             Citation(
                 result.entry.id, one.verdict.status, self._located(result), result.run.journal.id, one.verdict.attempt
             )
-            for result in results
+            for finding in found
+            for result in filter(None, (finding.result, finding.earlier_failure))
             for one in islice(result.outcome.worst_first(), 1)
         ]
         return Verdict(

@@ -48,7 +48,7 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     journal: str = ""
     date: str = ""
     build: Any = None
-    # The deciding probe comes first.
+    # The deciding probe comes first. A flaky probe's pass is followed by its last failure.
     runs: list[Citation] = []
     # A check of one of those runs rests on a model's opinion.
     model_judged: bool = False

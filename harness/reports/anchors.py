@@ -9,7 +9,11 @@ _RESERVED = re.compile(r"[^\w~-]")
 
 def anchor(kind: str, *ids: str) -> str:
     """`probe-чай.20ещё`. Different ids give different anchors, and none holds a sign that a URL gives a meaning."""
-    return f"{kind}-" + "/".join(_RESERVED.sub(_spelt, part) for part in ids)
+    return f"{kind}-" + "/".join(map(anchor_part, ids))
+
+
+def anchor_part(id: str) -> str:
+    return _RESERVED.sub(_spelt, id)
 
 
 def run_anchor(journal: Journal, *probe: str) -> str:

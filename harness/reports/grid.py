@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from harness.base.shelves import Shelf
 from harness.results.history import Digest, History, Latest
 from harness.results.outcome import CHECKED, STATES, Outcome, State
 
@@ -30,9 +29,7 @@ class Mark(NamedTuple):
 class Grid:
     def __init__(self, history: History) -> None:
         self.runs = history.runs
-        self._troubles = Shelf(int)
-        for probe in (probe for run in self.runs for probe in run.not_passed):
-            self._troubles[probe] = self._troubles.get(probe, 0) + 1
+        self._troubles = history.troubles
         room = max(1, min(_ROWS_SHOWN, _CELLS_SHOWN // len(self.runs)))
         current = dict.fromkeys(result.outcome.id for result in heapq.nsmallest(room, history.current(), self._rank))
         taken_out = (probe for probe in history.latest if probe not in current)

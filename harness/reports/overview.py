@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from harness.base.errors import UsageError
-from harness.base.shelves import ranked
+from harness.base.shelves import Pile, ranked
 from harness.journal.records import Evidence
-from harness.results.history import History, Latest
-from harness.results.notices import headline
-from harness.results.outcome import STATES
+from harness.results.history import Flakiness, History, Latest
+from harness.results.notices import flaky_notice, headline
+from harness.results.outcome import CHECKED, STATES
 from harness.results.run import RunResult
 
 
@@ -35,9 +35,21 @@ class Overview:
         # The runs that `results` come from, and the last of each history.
         self.current = [run for run in self.runs if run in current]
         noticed = [notice for run in self.current for notice in run.notices]
-        self.headline = headline(self.counts.elements(), noticed)
+        suspects = self.results if any(history.flaky for history in found.values()) else ()
+        self.flaky_passes = Pile(Latest, (one for one in suspects if one.outcome.state == "pass" and self.flaky(one)))
+        self.flaky_notice = flaky_notice(
+            f"{one.outcome.id}: {flaky.rate} on this build of {one.run.journal.target}"
+            for one in self.flaky_passes
+            if (flaky := self.flaky(one))
+        )
+        self.headline = headline(self.counts.elements(), noticed + [self.flaky_notice] * bool(self.flaky_passes))
         levels = {evidence for _, evidence in found}
         self.evidence = "mixed" if len(levels) > 1 else levels.pop()
         self.targets = ", ".join(
             f"{name} ({level})" if self.evidence == "mixed" else name for name, level in self.histories
         )
+
+    def flaky(self, result: Latest) -> Flakiness | None:
+        """Over its runs, whatever the latest one says."""
+        history = self.histories[result.run.journal.target, result.run.journal.evidence]
+        return history.flaky.get(result.outcome.id) if result.outcome.state in CHECKED else None

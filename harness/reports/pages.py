@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from harness.base.text import as_json, as_text, clip, plural, printable
 from harness.journal.changes import same
 from harness.journal.records import Row
-from harness.reports.anchors import anchor, run_anchor
+from harness.reports.anchors import anchor, anchor_part, run_anchor
 from harness.results.outcome import Outcome, state_label
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ EVIDENCE_MEANINGS = {
 # For one list of conversations, so that the page of a huge run still opens at once: about 1,000 of the shipped ones.
 _CONVERSATION_CHARACTERS = 3_000_000
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
+_QUOTATION_OR_CODE = re.compile(r"""("(?:[^"\\]|\\.)*+"?|«[^»]*+»?)|(?<![\w`])`([^`\n]++)`(?![\w`])""")
 
 
 def render_page(template: str, *folders: Path, **context: Any) -> str:
@@ -59,7 +60,7 @@ def _environment(*folders: Path) -> "jinja2.Environment":
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
-    filters = (as_json, as_text, clip, columns, language, milliseconds, plural, state_label)
+    filters = (anchor_part, as_json, as_text, clip, columns, language, milliseconds, plural, prose, state_label)
     environment.filters.update({function.__name__: function for function in filters})
     environment.globals.update(evidence_meanings=EVIDENCE_MEANINGS, anchor=anchor, run_anchor=run_anchor)
     return environment
@@ -68,6 +69,14 @@ def _environment(*folders: Path) -> "jinja2.Environment":
 def language(text: str) -> str:
     """Of the two that a target can speak, so that a screen reader picks the right voice."""
     return "ru" if _CYRILLIC.search(text) else "en"
+
+
+def prose(message: str) -> str:
+    """One of our messages, whose backticks mark keys and commands. What it quotes is the user's, and stays as it is."""
+    from markupsafe import Markup
+
+    parts = enumerate(_QUOTATION_OR_CODE.split(printable(message)))
+    return Markup().join(Markup("<code>%s</code>") % part if n % 3 == 2 else part for n, part in parts if part)
 
 
 def milliseconds(ms: float) -> str:

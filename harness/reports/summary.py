@@ -11,6 +11,7 @@ from harness.reports.pages import EVIDENCE_MEANINGS, milliseconds
 from harness.reports.transcript import story
 from harness.results.history import Digest, Latest
 from harness.results.meanings import meanings
+from harness.results.notices import Notice
 
 _STORIES_SHOWN = 100
 
@@ -32,6 +33,8 @@ def _blocks(overview: Overview) -> Iterator[str]:
     yield f"# {overview.headline.words}: {overview.headline.totals}\n{MARK_COMMENT}"
     level = overview.evidence
     yield f"> **{level.upper()} EVIDENCE** from {escape(overview.targets)}. {EVIDENCE_MEANINGS[level]}"
+    if overview.flaky_passes:
+        yield from _notice(overview.flaky_notice)
     for run in overview.current:
         yield from _run(run)
     several = len(overview.current) > 1
@@ -56,10 +59,14 @@ def _run(run: Digest) -> Iterator[str]:
     facts += [f"{key} {clip(as_text(value), 200)}" for key, value in run.about.items()]
     yield escape(" · ".join(facts))
     for notice in run.notices:
-        yield f"**{notice.title}**"
-        yield "\n".join(f"- {escape(item)}" for item in notice.items)
-        if notice.advice:
-            yield notice.advice
+        yield from _notice(notice)
+
+
+def _notice(notice: Notice) -> Iterator[str]:
+    yield f"**{notice.title}**"
+    yield "\n".join(f"- {escape(item)}" for item in notice.items)
+    if notice.advice:
+        yield notice.advice
 
 
 def _source(run: Digest) -> str:

@@ -12,7 +12,7 @@ from harness.results.builds import Build, build_of, differs
 from harness.results.notices import conditions, headline, notices
 from harness.results.outcome import CHECKED, FAILING, Outcome, State, percentile
 from harness.results.run import RunResult
-from harness.results.standing import Standing, standing_after
+from harness.results.standing import standing_after
 
 
 class Digest:
@@ -20,6 +20,8 @@ class Digest:
 
     def __init__(self, run: RunResult, outcomes: Shelf[Outcome], build: Build) -> None:
         self.journal = run.journal
+        # A rescored run has the source of the run that it was made from.
+        self.source = run.header.rescore_of.get("id") or run.header.id or run.header.started
         self.conditions = conditions(run.header)
         self.about = run.header.about
         # With the last known value of each part that this run could not read.
@@ -55,18 +57,28 @@ class Latest(NamedTuple):
     entry: ProbeEntry
 
 
-@dataclass(slots=True)
+class Flakiness(NamedTuple):
+    """Over the runs that measured today's definition of a probe on its latest build."""
+
+    passes: int
+    runs: int
+    # A `--rerun` may be all that is left of it.
+    last_failure: Latest | None
+
+    @property
+    def rate(self) -> str:
+        return f"passed {self.passes} of {self.runs} runs"
+
+
+@dataclass
 class History:
     """The runs of one kind of evidence. A scripted pass never replaces a live failure."""
 
-    # For the ledger, which excuses no failed attempt, and alone needs `standings`.
+    # For the ledger, which excuses no failed attempt.
     strict: bool = False
     runs: list[Digest] = field(default_factory=list)
     latest: Shelf[Latest] = field(default_factory=lambda: Shelf(Latest))
     build: Build = field(default_factory=dict)
-    standings: dict[str, Standing] = field(default_factory=dict)
-    # For each probe, the run that last measured it and its standing before that.
-    _before: dict[str, tuple[str, Standing | None]] = field(default_factory=dict)
     # For each probe file, the run that last read it.
     _files: dict[str, Digest] = field(default_factory=dict)
     # Runs that are not a rerun of anything unseen.
@@ -91,8 +103,6 @@ class History:
             is_silent = outcome.state == "skipped" or (outcome.state not in CHECKED and self._failure(entry))
             if not (is_silent and (old := self.latest.get(outcome.id)) and old.entry.hash == entry.hash):
                 self.latest[outcome.id] = Latest(digest, outcome, entry)
-            if self.strict and outcome.state in CHECKED:
-                self._stand(outcome, entry, header.rescore_of.get("id") or header.id or header.started)
 
     def current(self) -> Iterator[Latest]:
         """Without the probes that have since been taken out of their file."""
@@ -100,15 +110,41 @@ class History:
             if (reader := self._files[latest.entry.file]) is latest.run or reader.lists(latest.entry):
                 yield latest
 
+    @cached_property
+    def troubles(self) -> Shelf[int]:
+        """In how many runs each probe did not pass. Ask only after the last run was added, and so for `flaky`."""
+        found = Shelf(int)
+        for probe in (probe for run in self.runs for probe in run.not_passed):
+            found[probe] = found.get(probe, 0) + 1
+        return found
+
+    @cached_property
+    def flaky(self) -> Shelf[Flakiness]:
+        """Judged over several runs. A single run's outcomes say it themselves."""
+        suspects = self.troubles if len(self.runs) > 1 else ()
+        return Shelf(Flakiness, ((probe, found) for probe in suspects if (found := self._flakiness(probe))))
+
     def _as_rerun(self, outcome: Outcome, run: RunResult, is_traced: bool) -> Outcome:
         failure = self._failure(_entry(run.entries, outcome.id)) or (None if is_traced else "fail")
         return outcome.after_failure(failure) if failure else outcome
 
-    def _stand(self, outcome: Outcome, entry: ProbeEntry, source: str) -> None:
-        """A rescored run takes the place of its source: it is no second measurement."""
-        if entry.id not in self._before or self._before[entry.id][0] != source:
-            self._before[entry.id] = source, self.standings.get(entry.id)
-        self.standings[entry.id] = standing_after(self._before[entry.id][1], outcome, entry.hash, self.build)
+    def _flakiness(self, probe: str) -> Flakiness | None:
+        measured: list[Latest] = []
+        for run in self.runs:
+            if (outcome := run.outcomes.get(probe)) and outcome.state in CHECKED:
+                # A rescored run takes the place of its source: it is no second measurement.
+                if measured and measured[-1].run.source == run.source:
+                    measured.pop()
+                measured.append(Latest(run, outcome, _entry(run.entries, probe)))
+        standing = None
+        for one in measured:
+            standing = standing_after(standing, one.outcome, one.entry.hash, one.run.build)
+        if standing is None or standing.state != "flaky":
+            return None
+        alike = [one for one in measured if one.entry.hash == standing.hash]
+        alike = [one for one in alike if not differs(one.run.build, standing.build)]
+        last_failure = next((one for one in reversed(alike) if one.outcome.failures), None)
+        return Flakiness(sum(one.outcome.state == "pass" for one in alike), len(alike), last_failure)
 
     def _failure(self, entry: ProbeEntry) -> State | None:
         """How the probe last failed, if that was on today's build and it has not been edited since."""

@@ -89,6 +89,10 @@ def notices(run: RunResult) -> list[Notice]:
     return [notice for notice in found if notice.items]
 
 
+def flaky_notice(probes: Iterable[str]) -> Notice:
+    return _notice("Flaky, though the latest run passed", probes)
+
+
 def headline(states: Iterable[State], noticed: Sequence[Notice]) -> Headline:
     """Green only when every probe passed and nothing is left open."""
     counts = Counter(states)

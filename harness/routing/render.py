@@ -68,7 +68,7 @@ def as_html(scores: Sequence[Score], bars: Sequence[tuple[str, BarResult]]) -> s
         Path(__file__).with_name("templates"),
         heading=title(scores),
         bars=bars,
-        code=max(result.code for _, result in bars),
+        headline=_headline({result.code for _, result in bars}),
         headlines=_HEADLINES,
         arms=arms(scores) if len(scores) > 1 else None,
         reports=[
@@ -81,6 +81,13 @@ def as_html(scores: Sequence[Score], bars: Sequence[tuple[str, BarResult]]) -> s
             for score in scores
         ],
     )
+
+
+def _headline(codes: set[Exit]) -> tuple[str, str]:
+    """An error in one router must not hide that another missed its bar."""
+    if codes >= {Exit.FAILED, Exit.UNMEASURED}:
+        return "bad", "Missed its bar, and not fully measured"
+    return _HEADLINES[max(codes)]
 
 
 def _for_page(score: Score) -> list[Section]:

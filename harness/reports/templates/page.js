@@ -22,12 +22,36 @@ function find(place) {
 }
 const isSheet = (place) => find(place)?.matches(".sheet");
 
+// Of `run-RUN/PROBE`: the probe as an anchor spells it, its id, and links to what the page now holds of it.
+function probeIn(place) {
+  const key = place.match(/^run-[^/]*\/(.+)/)?.[1] ?? "";
+  const places = [...document.querySelectorAll("[data-probes]")].filter((one) => key && one.dataset.probes.split(" ").includes(key));
+  const offers = places.map((one) => element("a", { href: `#${one.id}` }, one.dataset.offer));
+  return { key, id: address(key.replaceAll(".", "%")).place, offers };
+}
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function sayMissing(place) {
+  const { id, offers } = probeIn(place);
+  const [unknown, gone, links] = missing.children;
+  unknown.firstElementChild.textContent = `#${place}`;
+  gone.firstElementChild.textContent = id;
+  links.replaceChildren(...offers);
+  unknown.hidden = offers.length > 0;
+  gone.hidden = links.hidden = !unknown.hidden;
+}
+
 function show({ jump }) {
   const { place } = address();
   const found = find(place);
   document.dispatchEvent(new CustomEvent("address", { detail: found }));
   missing.hidden = Boolean(found) || !place;
-  missing.firstElementChild.textContent = `#${place}`;
+  if (!missing.hidden) sayMissing(place);
   if (isSheet(place)) {
     dialog.lastElementChild.replaceChildren(...found.cloneNode(true).children);
     dialog.ariaLabel = found.querySelector("h2").textContent.trim();
@@ -47,17 +71,21 @@ function show({ jump }) {
   }
 }
 
+function follow(hash) {
+  const { place, query } = address(hash);
+  const steps = history.state?.sheets ?? 0;
+  // A dialog that the page opened with has no step of history to go back to.
+  const sheets = isSheet(place) && (steps || !dialog.open) ? steps + 1 : 0;
+  setAddress(query ? { place, query } : { place }, "pushState", sheets);
+  show({ jump: true });
+}
+
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']");
   const details = event.target.closest("summary")?.parentElement;
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
-    const { place, query } = address(link.hash);
-    const steps = history.state?.sheets ?? 0;
-    // A dialog that the page opened with has no step of history to go back to.
-    const sheets = isSheet(place) && (steps || !dialog.open) ? steps + 1 : 0;
-    setAddress(query ? { place, query } : { place }, "pushState", sheets);
-    show({ jump: true });
+    follow(link.hash);
   } else if (details?.id) {
     setAddress({ place: details.open ? "" : details.id });
   } else if (event.target === dialog.firstElementChild || isOnBackdrop(event)) {
@@ -88,3 +116,5 @@ addEventListener("popstate", (event) => {
   setTimeout(() => focused.focus({ preventScroll: true }));
 });
 addEventListener("DOMContentLoaded", () => arrive(true));
+// A reload closes the other probes, so the position that the browser restores is no longer that of the place.
+addEventListener("pageshow", ({ persisted }) => persisted || requestAnimationFrame(() => dialog.open || show({ jump: true })));

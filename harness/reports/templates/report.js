@@ -49,6 +49,26 @@ document.addEventListener("address", ({ detail: found }) => {
   }
 });
 
+// A link to a conversation that the page does not hold opens its run, with what the grid knows of the probe.
+document.addEventListener("address", ({ detail: found }) => {
+  document.querySelector(".sheet .asked")?.remove();
+  const { place } = address();
+  if (!found?.dataset.journal || found.id === place) return;
+  const { key, id, offers } = probeIn(place);
+  const day = [...document.querySelectorAll(".grid thead a")].find((link) => address(link.hash).place === found.id);
+  const row = [...day.closest("table").rows].find((one) => one.dataset.key === key);
+  const cell = row?.cells[day.parentElement.cellIndex].firstElementChild;
+  const passed = cell?.matches(".pass");
+  const command = element("code", {}, `probes report ${found.dataset.journal} --html run.html`);
+  const words = passed
+    ? [" passed in this run. Passing conversations of earlier runs are not kept on this page. See it with ", command, "."]
+    : cell?.className === "cell"
+      ? [" was not in this run."]
+      : [" has no conversation of this run on this page. Look for it with ", command, "."];
+  const note = [element("p", {}, element("b", {}, id), ...words), element("nav", { className: "chips" }, ...offers)];
+  found.firstElementChild.after(element("div", { className: `asked card notice ${passed ? "pass" : "warn"}` }, ...note));
+});
+
 // A grid is one tab stop, and the arrow keys move between its links.
 const grids = [...document.querySelectorAll(".grid")];
 const linksIn = (element) => [...element.querySelectorAll("a[href]")];
@@ -80,6 +100,12 @@ function neighbour(grid, link, key) {
 for (const grid of grids) {
   for (const link of linksIn(grid)) link.tabIndex = -1;
   moveStop(grid, newestRun(grid));
+  // Passes are no links, so that the page stays small and the arrow keys go from one trouble to the next.
+  grid.addEventListener("click", ({ target }) => {
+    if (!target.matches("i.pass")) return;
+    const day = newestRun(grid).closest("tr").cells[target.parentElement.cellIndex].firstElementChild;
+    follow(`${day.hash}/${target.closest("tr").dataset.key}`);
+  });
   grid.addEventListener("focusin", (event) => moveStop(grid, event.target));
   grid.addEventListener("keydown", (event) => {
     const next = !(event.altKey || event.metaKey) && neighbour(grid, event.target, event.key);
