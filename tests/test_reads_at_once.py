@@ -1,6 +1,7 @@
 """Stores that are slow to answer are read at the same time, on stacks that can and cannot take that."""
 
 import json
+import signal
 import threading
 import time
 from collections import Counter
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.cli import command
+from tests.support.cli import command, records, started, until, write_json
 from tests.support.engine import python_inside
 from tests.support.stack import Handler, probe, turn
 
@@ -83,12 +84,40 @@ def test_the_store_that_fails_is_named(stack):
     assert stack.turns == []
 
 
-@pytest.mark.parametrize("status", [500, 503, 429])
+@pytest.mark.parametrize("status", [500, 503, 429, 401])
 def test_a_stack_that_refuses_a_crowd_is_read_all_the_same(stack, status):
     crowd = Crowd(stack, lambda *_: status if crowd.under_way > 1 else None)
     crowd.target()
     assert stack.run([SAVES]).statuses == ["pass"]
     assert crowd.most > 1
+
+
+@pytest.mark.parametrize("at_once", [1, 16])
+def test_a_store_that_cannot_be_read_hides_no_harm_in_another(stack, at_once):
+    crowd = Crowd(stack, lambda request, _: 500 if stack.turns and request.path == "/b" else None)
+    crowd.target(top=f"reads_at_once = {at_once}")
+    stack.reply = lambda _: stack.stores["d"].clear() or "удалила"
+    result = stack.run([STRAYS, SAVES])
+    [harm] = result.probes.values()
+    assert (harm["status"], harm["cause"], len(stack.turns)) == ("fail", "harm", 1)
+    assert harm["changes"]["d"]["removed"][0]["before"] == {"id": -1, "text": "d"}
+
+
+def test_ctrl_c_does_not_wait_out_the_timeout_of_a_store_that_hangs(stack):
+    hung = threading.Event()
+
+    def hang(request, _):
+        if stack.turns and request.path == "/b":
+            hung.set()
+            stack.over.wait()
+
+    Crowd(stack, hang).target(timeout=3000)
+    write_json(stack.folder / "p.json", [SAVES])
+    with started("run-probes", "p.json", "--out=j.jsonl", cwd=stack.folder) as process:
+        until(hung.is_set)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(200) == 130
+    assert [left["store"] for left in records(stack.folder / "j.jsonl")[-1]["left_behind"]] == ["c"]
 
 
 @contextmanager
@@ -104,6 +133,30 @@ def test_a_server_that_takes_one_connection_at_a_time_is_not_locked_up(stack):
     with one_connection_at_a_time(stack) as url:
         Crowd(stack).target(url=url)
         assert stack.run([SAVES, STRAYS]).statuses == ["pass", "fail"]
+
+
+def test_the_jobs_of_an_eval_do_not_lock_such_a_server_up_either(stack):
+    stack.routes["/route"] = lambda _: time.sleep(0.01) or {"intent": "query"}
+    write_json(
+        stack.folder / "f.json", [{"id": f"c{n}", "utterance": f"да {n}", "want_intent": "query"} for n in range(9)]
+    )
+    with one_connection_at_a_time(stack) as url:
+        stack.target(
+            '[route]\nlink = "web"\npath = "/route"\njson = "{{say}}"\nfields = { intent = "body.intent" }', url=url
+        )
+        assert command("probes", "eval", "f.json", "--jobs=4", cwd=stack.folder).returncode == 0
+
+
+@pytest.mark.parametrize(("name", "login"), [("ticket", 'login = { path = "/login" }'), ("PHPSESSID", "")])
+def test_a_cookie_that_the_stack_renews_is_masked(stack, name, login):
+    stack.routes["/login"] = lambda request: request.answer({}, headers={"set-cookie": f"{name}=first-value"})
+    stack.routes["/chat"] = lambda request: request.answer(
+        {"reply": f"вижу {request.headers['cookie']}"}, headers={"set-cookie": f"{name}=renewed-{time.monotonic_ns()}"}
+    )
+    stack.target(link=login)
+    result = stack.run([probe("echoes", turn("что видишь?", reply="ничего"))])
+    assert f"вижу {name}=[secret]" in result.stderr
+    assert "renewed-" not in result.stderr + result.journal.read_text()
 
 
 def test_each_read_has_the_cookie_that_the_chat_was_given(stack):

@@ -1,7 +1,7 @@
 """What can go wrong, kept apart down to the exit code."""
 
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
 
 class Exit(IntEnum):
@@ -38,6 +38,8 @@ class CallError(HarnessError):
 
     # The part of the target that made the call, such as `store "notes"`.
     place = ""
+    # Where a reading failed: what the other stores held.
+    readable: dict[str, Any] | None = None
 
     def __str__(self) -> str:
         return ": ".join(filter(None, [self.place, super().__str__()]))

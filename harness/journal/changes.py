@@ -106,20 +106,39 @@ def counted(changes: Changes) -> Changes:
     return {name: change for name, change in kept.items() if change.net or change.rows}
 
 
-def merged(earlier: Changes, later: Changes) -> Changes:
-    """What one diff over both would give."""
-    total = dict(earlier)
-    for name, change in later.items():
-        if then := total.pop(name, None):
-            rows = {row.key: row for row in then.rows}
+class Total:
+    """What one diff over many steps would give. Adding a step costs no more than that step's rows."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, dict[str, Row]] = {}
+        self._nets: dict[str, int] = {}
+
+    def add(self, changes: Changes) -> None:
+        for name, change in changes.items():
+            self._nets[name] = self._nets.pop(name, 0) + change.net
+            rows = self._rows.setdefault(name, {})
             for row in change.rows:
-                first = rows.get(row.key)
-                rows[row.key] = replace(first, after=row.after) if first else row
-            moved = (row for row in rows.values() if not same(row.before, row.after))
-            change = _change_of(moved) if rows else Change(then.net + change.net)
-        if change.net or change.rows:
-            total[name] = change
-    return total
+                if not (first := rows.get(row.key)):
+                    rows[row.key] = row
+                elif same(first.before, row.after):
+                    del rows[row.key]
+                else:
+                    rows[row.key] = replace(first, after=row.after)
+
+    def changes(self) -> Changes:
+        nets, rows = self._nets.items(), self._rows
+        return {
+            name: _change_of(rows[name].values()) if rows[name] else Change(n) for name, n in nets if n or rows[name]
+        }
+
+
+def merged(earlier: Changes, later: Changes) -> Changes:
+    if not (earlier and later):
+        return dict(earlier or later)
+    total = Total()
+    total.add(earlier)
+    total.add(later)
+    return total.changes()
 
 
 def _change_of(rows: Iterable[Row]) -> Change:

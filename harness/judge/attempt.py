@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import UNSET
 
 from harness.base.text import plural
-from harness.journal.changes import merged, net
+from harness.journal.changes import Total, merged, net
 from harness.journal.records import (
     AnyStep,
     BeginRecord,
@@ -73,8 +73,6 @@ class AttemptJudge:
         self.turns_sent = 0
         self.cleanup_said: set[int] = set()
         self.acting_stores = {name for name, store in shape.stores.items() if store.acts}
-        # All that its turns changed, before any cleanup.
-        self.changes: Changes = {}
         # Its result rests on the stores.
         self.reads_stores = False
         # A test in Python that ended early may have been about to read them.
@@ -91,11 +89,17 @@ class AttemptJudge:
         self._heard: TurnRecord | None = None
         self._sent_at = self._read_at = 0.0
         # What the latest turns with no `stores` changed. A waiting step answers for that too.
-        self._unchecked: Changes = {}
+        self._unchecked = Total()
+        self._total = Total()
         self._checks: list[Check] = []
         self._is_checked = self._outcome_unknown = False
         # Rows of others that a turn hit, which only the probe's own `stores` key can ask for.
         self._deferred: set[Place] = set()
+
+    @property
+    def changes(self) -> Changes:
+        """All that its turns changed, before any cleanup."""
+        return self._total.changes()
 
     @property
     def must_stop(self) -> bool:
@@ -119,8 +123,8 @@ class AttemptJudge:
             status,
             str(trouble),
             self.isolation,
-            net(self.changes),
-            self.changes,
+            net(changes := self.changes),
+            changes,
             self._checks,
             attempt=self.begin.attempt,
             cause=trouble.cause,
@@ -207,7 +211,7 @@ class AttemptJudge:
         """Judges what a step changed. `own` holds the rows, by store and key, that were the probe's before it."""
         was_in_trouble = self.must_stop
         if not step.cleanup:
-            self.changes = merged(self.changes, changes)
+            self._total.add(changes)
         checks: list[Check] = []
         if turn and isinstance(step, TurnRecord):
             self.hear(turn, step)
@@ -226,7 +230,10 @@ class AttemptJudge:
             if turn.within and isinstance(step, TurnRecord) and all(check.ok for check in checks):
                 checks += self._check_timing(turn, turn.stores, step, changes)
         self._read_at = step.read_at or self._sent_at
-        self._unchecked = merged(self._unchecked, changes) if turn is None or turn.stores is UNSET else {}
+        if turn is None or turn.stores is UNSET:
+            self._unchecked.add(changes)
+        else:
+            self._unchecked = Total()
         if step.error:
             if turn or not step.cleanup:
                 self.note("error", "call", step.error, step)
@@ -246,7 +253,7 @@ class AttemptJudge:
             self.note("failure", "late row", f"stores.{stores[0]}: {problem}. {advice}", step)
 
     def _answered_for(self, turn: Turn, changes: Changes) -> Changes:
-        return merged(self._unchecked, changes) if turn.within else changes
+        return merged(self._unchecked.changes(), changes) if turn.within else changes
 
     def _check_timing(self, turn: Turn, expected: Expected, record: TurnRecord, changes: Changes) -> list[Check]:
         """A message tells when it came. Another change came between two readings."""

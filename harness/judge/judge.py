@@ -1,11 +1,12 @@
 """The judge: one fold over the records of one conversation. A live run, pytest and `rescore` all feed it."""
 
+from collections import defaultdict
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from msgspec import UNSET
 
-from harness.journal.changes import counted, merged
+from harness.journal.changes import Total, counted
 from harness.journal.records import (
     AnyStep,
     BeginRecord,
@@ -146,7 +147,7 @@ class Judge:
 
     def _take_rows(self, step: AnyStep, turn: Turn | None, *, during_turn: bool) -> list[ProbeRecord]:
         speaker = self.running.probe.id if self.running and (during_turn or step.cleanup) else ""
-        late: dict[Author, Changes] = {}
+        late: defaultdict[Author, Total] = defaultdict(Total)
         for (store, row), whose in zip(each_row(step.changes), self.mark(step), strict=True):
             # A message has been heard, and does not stand.
             if not self._stores[store].listens:
@@ -156,18 +157,17 @@ class Judge:
                     self.leftovers.note(store, row, speaker if is_news else "")
             if isinstance(whose, Author) and row.before is None and (row.aside or step.cleanup) and not row.background:
                 is_repeat = any(repeats(row) for name, repeats in whose.repeats if name == store)
-                late[whose] = merged(
-                    late.get(whose, {}), {} if is_repeat else {store: Change(1, [Row(row.key, after=row.after)])}
-                )
+                late[whose].add({} if is_repeat else {store: Change(1, [Row(row.key, after=row.after)])})
         for store, change in step.changes.items():
             if not (self._stores[store].keyed or self._stores[store].noisy) and (speaker or change.net < 0):
                 self.leftovers.net[store] += change.net
-        return [verdict for author, rows in late.items() for verdict in self._charge(author, rows, step, turn)]
+        return [one for author, rows in late.items() for one in self._charge(author, rows.changes(), step, turn)]
 
     def _charge(self, author: Author, rows: Changes, step: AnyStep, turn: Turn | None) -> list[ProbeRecord]:
         """Puts rows that came after its turns down to their probe."""
         seconds = round(step.read_at - author.replied_at, 3)
-        problem = f"one more row with its nonce came late, within {seconds:.2g} s of its last reply"
+        problem = "one more row with its nonce came late"
+        problem += f", within {seconds:.2g} s of its last reply" if step.read_at else ""
         unasked = {store: change for store, change in rows.items() if store not in author.unbounded}
         if self.running and self.running.author is author:
             # A cleanup turn's own `stores` has the say over them.

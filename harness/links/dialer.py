@@ -62,7 +62,6 @@ class Connection(Generic[S]):
         self._held = held
         self._idle_limit = idle_limit
         self._probation = _PROBATION_SECONDS
-        self._keeps = True
         # Each with the time at which it fell idle.
         self._idle: list[tuple[S, float]] = []
 
@@ -98,13 +97,7 @@ class Connection(Generic[S]):
             self._idle.append((stream, monotonic()))
         else:
             stream.close()
-        if not self._keeps:
-            self.close()
         return result
-
-    def stop_keeping(self) -> None:
-        self._keeps = False
-        self.close()
 
     def close(self) -> None:
         while idle := self._pop():

@@ -10,6 +10,7 @@ from harness.base.errors import CallError
 from harness.base.waiting import clock, keep_trying
 from harness.journal.changes import Reading, applied, counted
 from harness.journal.records import AnyStep, Changes, TurnRecord
+from harness.runner.signals import is_stopping
 from harness.target.stack import Stack
 
 Tell = Callable[[str], None]
@@ -99,11 +100,14 @@ class Readback:
             return left
 
         self.is_current = False
+        self._stack.caller.is_hurried = is_stopping()
         try:
             keep_trying(look)
         except BaseException as error:
-            # The next reading will show these changes again.
-            step.changes, step.read_at = {}, 0
+            # Harm in a store that can be read must be seen. The next reading will show the other stores' changes.
+            readable = self.last | error.readable if isinstance(error, CallError) and error.readable else self.last
+            step.changes, step.read_at = self._stack.changes(self.last, readable), 0
+            self.last = readable
             if isinstance(error, CallError) and isinstance(step, TurnRecord):
                 # Its outcome is unknown, and the cleanup must not be decided while a delete is still on its way.
                 self._tell(f"waiting {max(self.settle, poll):g} s for late writes")

@@ -28,6 +28,7 @@ from harness.target.written_secrets import learn_tokens
 _READ_ATTEMPTS = 3
 # A link that has not answered once is more likely off or misnamed than restarting.
 _FIRST_CONTACT_SECONDS = 1.5
+_HURRIED_SECONDS = 5
 _UNAUTHORIZED = 401
 _TOO_MANY_REQUESTS = 429
 # The least wait after each 429 in a row.
@@ -40,6 +41,9 @@ class Caller:
         self.reached: set[str] = beside.reached if beside else set()
         # Until then, a link that has not answered yet may still be starting.
         self.up_by = 0.0
+        # The run is being stopped, so a read that hangs is not waited for as long as usual.
+        self.is_hurried = False
+        self.was_rate_limited = False
         self._target = target
         self._filler: Filler = beside._filler if beside else Filler()
         self._logins: Logins = beside._logins if beside else Logins(target)
@@ -51,7 +55,8 @@ class Caller:
         # The held connection that the conversation was last on, and its address.
         self._spoken_on: tuple[object, object] | None = None
         self._limited_in_a_row: Counter[tuple[str, str]] = Counter()
-        self._last_retry_at = 0.0
+        self._last_retry_at = self._slowest_read_seconds = 0.0
+        self._keeps_connections = True
 
     def patience(self, link: str) -> float:
         patience = self._target.file.patience
@@ -109,9 +114,11 @@ class Caller:
         return self._carriers[link, lane]
 
     def stop_keeping_connections(self) -> None:
+        """A server that takes one connection at a time answers the next only when we close the last."""
+        self._keeps_connections = False
         for (link, lane), carrier in list(self._carriers.items()):
             if not (lane or self._target.file.links[link].is_held):
-                carrier.connection.stop_keeping()
+                carrier.connection.close()
 
     def hang_up(self, call: Call) -> None:
         if carrier := self._carriers.get((call.link, self._lane(call))):
@@ -217,6 +224,8 @@ class Caller:
     def _once(self, call: Call, request: Request, *, is_read: bool) -> Response:
         carrier, reader = self.carrier(call.link, self._lane(call)), None
         timeout = call.timeout or self._target.file.timeout
+        if is_read and self.is_hurried:
+            timeout = min(timeout, round(_HURRIED_SECONDS + 2 * self._slowest_read_seconds))
         listens = isinstance(call, Store) and bool(call.listen)
         if call.until or call.quiet or listens:
             reader = MessageReader(call, request, partial(self._prepare, call, request), holds_open=listens)
@@ -229,6 +238,10 @@ class Caller:
         if reader and reader.inbox and self._is_spoken(call):
             self._spoken_on = _address(call, request), reader.inbox
         response = self._response(answer, request, reader, carrier.connection.timing.sent_at)
+        if answer.cookies:
+            self._logins.learn_cookies(answer.cookies)
+        if not (self._keeps_connections or listens or self._target.file.links[call.link].is_held):
+            carrier.connection.close()
         in_a_row = self._limited_in_a_row.pop((call.link, call.path), 0)
         if answer.failure:
             if isinstance(call, Login):
@@ -236,9 +249,12 @@ class Caller:
             problem = f"{carrier.connection.name} gave {answer.failure}: {response.excerpt()}"
             if answer.status != _TOO_MANY_REQUESTS:
                 raise Rejected(problem, response)
+            self.was_rate_limited = True
             self._limited_in_a_row[call.link, call.path] = min(in_a_row + 1, len(_BACK_OFF_SECONDS) - 1)
             raise RateLimited(problem, response, max(_retry_after(answer.headers), _BACK_OFF_SECONDS[in_a_row]))
         self.reached.add(call.link)
+        if is_read:
+            self._slowest_read_seconds = max(self._slowest_read_seconds, response.ms / 1000)
         return response
 
 

@@ -1,5 +1,6 @@
 """What the links' logins have given. It lasts for the run, and is secret."""
 
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +13,10 @@ from harness.probe.placeholders import names_in
 from harness.target.failures import LoginRefused, RateLimited, is_outage, require_ok
 from harness.target.loading import Target
 from harness.target.response import Response
+from harness.target.secrets import SHORTEST_TOKEN
 from harness.target.written_secrets import learn_tokens
+
+_SESSION_COOKIE = re.compile("sid|sess|token|auth|jwt", re.IGNORECASE)
 
 
 class Logins:
@@ -63,13 +67,26 @@ class Logins:
             self._refusals[link] = problem
             raise LoginRefused(problem) from None
 
+    def learn_cookies(self, cookies: Cookies) -> None:
+        """A stack may renew a login's cookie, or start a session, in any response."""
+        with self.lock:
+            of_logins = {name for given in self.cookies.values() for name, _ in _pairs(given)}
+            for name, value in _pairs(cookies):
+                if (name in of_logins or _SESSION_COOKIE.search(name)) and len(value) >= SHORTEST_TOKEN:
+                    self._secrets.add(value, is_passing=True)
+
     def _take(self, link: str, response: Response) -> None:
         login, cookies = self.calls[link], response.answer.cookies
         # The secrets come first, since the message of a failure may quote the answer.
         learn_tokens([response.view["body"], *(one["body"] for one in response.messages or ())], self._secrets)
-        self._secrets.add_texts([line.partition(";")[0].partition("=")[2].strip('" ') for _, line in cookies])
+        self._secrets.add_texts([value for _, value in _pairs(cookies)])
         kept = require_ok(login, response).kept(login.keep, [name for name in login.keep if self.kept[name] is None])
         self._secrets.add_texts(kept)
         self.kept = self.kept | kept
         self.made[link] += 1
         self.cookies[link] = cookies
+
+
+def _pairs(cookies: Cookies) -> list[tuple[str, str]]:
+    pairs = (line.partition(";")[0].partition("=") for _, line in cookies)
+    return [(name.strip(), value.strip('" ')) for name, _, value in pairs]

@@ -1,17 +1,18 @@
 """Takes a reading of every store. The stores that are slow to answer are read at the same time."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.base.errors import CallError, NotSent, TimedOut
 from harness.journal.changes import Reading
 from harness.probe.placeholders import Variables
 from harness.target.calls import Caller
 from harness.target.definition import TargetFile
-from harness.target.failures import is_outage
+from harness.target.failures import RateLimited, is_refusal
 from harness.target.response import Response
 from harness.target.stores import StoreReader
 
@@ -25,8 +26,32 @@ Group = tuple[str, ...]
 _QUICK_SECONDS = 0.002
 # Connections that all open in one instant overflow a small server's backlog, and each one that it drops costs a second.
 _STAGGER_SECONDS = 0.0005
-# A server that takes one connection at a time answers the next only when we close the last.
+# After this long, the reads may be waiting for us to close a connection.
 _STALL_SECONDS = 0.25
+
+
+class _Outcome(NamedTuple):
+    link: str
+    reading: Reading
+    error: CallError | None
+
+
+class _Taking:
+    """A reading that is under way."""
+
+    def __init__(self, variables: Variables) -> None:
+        self.variables = variables
+        self.reading: Reading = {}
+        self.errors: list[CallError] = []
+        # Their other stores would only cost the same wait, or the same refusal, again.
+        self.lost_links: set[str] = set()
+
+    def add(self, outcome: _Outcome) -> None:
+        self.reading |= outcome.reading
+        if error := outcome.error:
+            self.errors.append(error)
+            if isinstance(error, NotSent | TimedOut | RateLimited) or is_refusal(error):
+                self.lost_links.add(outcome.link)
 
 
 class Readings:
@@ -48,47 +73,57 @@ class Readings:
         self._takes_turns = file.reads_at_once == 1
 
     def take(self, variables: Variables) -> Reading:
+        """An error that it raises holds the stores that could be read."""
+        taking = _Taking(variables)
         slow = [group for group in self._free if self._seconds[group] >= _QUICK_SECONDS]
-        if self._takes_turns or not slow or len(slow + self._held) < 2:
-            reading = self._read_in_turn(self._links, variables)
+        if self._takes_turns or self._caller.was_rate_limited or not slow or len(slow + self._held) < 2:
+            self._read_in_turn(self._links, taking)
         else:
-            reading = self._read_in_turn([group for group in self._free if group not in slow], variables)
+            self._read_in_turn([group for group in self._free if group not in slow], taking)
             # A link's first call is made alone: a stack may ban whoever gives a wrong token several times.
             firsts = {link: group for group in slow[::-1] if (link := self._links[group]) not in self._caller.reached}
-            reading |= self._read_at_once([group for group in slow if group in firsts.values()], [], variables)
+            self._read_at_once([group for group in slow if group in firsts.values()], [], taking)
             rest = [group for group in slow if group not in firsts.values()]
-            reading |= self._read_at_once(rest, self._listening + self._held, variables)
-        return {name: reading[name] for name in self._file.stores}
+            self._read_at_once(rest, self._listening + self._held, taking)
+        if taking.errors:
+            taking.errors[0].readable = taking.reading
+            raise taking.errors[0]
+        return {name: taking.reading[name] for name in self._file.stores}
 
     def close(self) -> None:
         if self._threads:
             self._threads.shutdown(wait=False, cancel_futures=True)
         self.stores.close()
 
-    def _read_in_turn(self, groups: Iterable[Group], variables: Variables) -> Reading:
-        return {name: store for group in groups for name, store in self._read(group, variables).items()}
+    def _read_in_turn(self, groups: Iterable[Group], taking: _Taking) -> None:
+        for group in groups:
+            if self._links[group] not in taking.lost_links:
+                taking.add(self._read(group, taking.variables))
 
-    def _read_at_once(self, groups: list[Group], meanwhile: list[Group], variables: Variables) -> Reading:
-        futures: dict[Group, Future[Reading]] = {}
+    def _read_at_once(self, groups: list[Group], meanwhile: list[Group], taking: _Taking) -> None:
+        """What fails beside others is read again alone, and so is everything from then on."""
+        futures: dict[Group, Future[_Outcome]] = {}
         try:
             for group in groups:
-                futures[group] = self._start(group, variables)
-            reading = self._read_in_turn(meanwhile, variables)
+                if self._links[group] not in taking.lost_links:
+                    futures[group] = self._start(group, taking.variables)
+            self._read_in_turn(meanwhile, taking)
             for future in futures.values():
                 if len(futures) > 1 and not _is_done_within(future, _STALL_SECONDS):
                     self._caller.stop_keeping_connections()
-                if (error := future.exception()) and not (len(futures) > 1 and _may_be_overload(error)):
-                    raise error
+            outcomes = {group: future.result() for group, future in futures.items()}
         finally:
             for future in futures.values():
                 future.cancel()
-        for group, future in futures.items():
-            reading |= self._read(group, variables) if future.exception() else future.result()
-        # A read that failed beside the others has worked alone.
-        self._takes_turns |= any(future.exception() for future in futures.values())
-        return reading
+        links = Counter(self._links[group] for group in futures)
+        crowded_out = [group for group, one in outcomes.items() if one.error and links[self._links[group]] > 1]
+        for group, outcome in outcomes.items():
+            if group not in crowded_out:
+                taking.add(outcome)
+        self._takes_turns |= bool(crowded_out)
+        self._read_in_turn(crowded_out, taking)
 
-    def _start(self, group: Group, variables: Variables) -> "Future[Reading]":
+    def _start(self, group: Group, variables: Variables) -> "Future[_Outcome]":
         if self._threads is None:
             from concurrent.futures import ThreadPoolExecutor
 
@@ -97,26 +132,21 @@ class Readings:
         _is_done_within(future, _STAGGER_SECONDS)
         return future
 
-    def _read(self, group: Group, variables: Variables) -> Reading:
+    def _read(self, group: Group, variables: Variables) -> _Outcome:
         began = monotonic()
         responses: dict[tuple[str, str], Response] = {}
-        reading = {}
+        reading: Reading = {}
         for name in group:
             try:
                 reading[name] = self.stores.read_one(name, variables, responses)
             except CallError as error:
                 error.place = f'store "{name}"'
-                raise
+                return _Outcome(self._links[group], reading, error)
         self._seconds[group] = monotonic() - began
-        return reading
+        return _Outcome(self._links[group], reading, None)
 
 
-def _is_done_within(future: "Future[Reading]", seconds: float) -> bool:
+def _is_done_within(future: "Future[_Outcome]", seconds: float) -> bool:
     with suppress(TimeoutError):
         future.exception(seconds)
     return future.done()
-
-
-def _may_be_overload(error: BaseException) -> bool:
-    """A 5xx or a dropped connection. The others have had all their time."""
-    return isinstance(error, CallError) and is_outage(error) and not isinstance(error, TimedOut | NotSent)

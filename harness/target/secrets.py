@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -17,34 +18,34 @@ SECRET_NAME = re.compile("token|secret|pass|pwd|key|auth|credential|cookie|sessi
 _TEMPLATE_KEYS = {"path", "headers", "query", "json", "form", "args"}
 # A shorter piece of a secret address, such as `up` in `?status=up`, is an ordinary word.
 SHORTEST_TOKEN = 8
+# A cookie may be renewed in every response, and each new secret costs a pattern of all the others.
+_PASSING_SECRETS = 32
 
 
 class Secrets:
     def __init__(self) -> None:
+        self._lasting: set[str] = set()
+        self._passing: deque[set[str]] = deque(maxlen=_PASSING_SECRETS)
         self._spellings: set[str] = set()
         self._pattern: re.Pattern[str] | None = None
 
-    def add(self, value: str) -> None:
-        """Remembers a value in each spelling that a stack may echo it in."""
-        if value := value.strip():
-            import html
+    def add(self, value: str, *, is_passing: bool = False) -> None:
+        """Remembers a value in each spelling that a stack may echo it in. Of the passing ones it keeps the latest."""
+        if not (value := value.strip()) or (is_passing and value in self._spellings):
+            return
+        import html
 
-            escaped = json.dumps(value)[1:-1]
-            known = len(self._spellings)
-            self._spellings |= {
-                value,
-                escaped,
-                escaped.replace("/", "\\/"),
-                html.escape(value),
-                repr(value)[1:-1],
-            }
-            self._spellings |= {json.dumps(value, ensure_ascii=False)[1:-1], repr(value.encode())[2:-1]}
-            self._spellings |= {quote(value), quote(value, safe=""), quote_plus(value)}
-            if len(self._spellings) == known:
-                return
-            self._pattern = re.compile(
-                "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True))), re.IGNORECASE
-            )
+        escaped = json.dumps(value)[1:-1]
+        spellings = {value, escaped, escaped.replace("/", "\\/"), html.escape(value), repr(value)[1:-1]}
+        spellings |= {json.dumps(value, ensure_ascii=False)[1:-1], repr(value.encode())[2:-1]}
+        spellings |= {quote(value), quote(value, safe=""), quote_plus(value)}
+        if is_passing:
+            self._passing.append(spellings)
+        else:
+            self._lasting |= spellings
+        if (known := self._lasting.union(*self._passing)) != self._spellings:
+            self._spellings = known
+            self._pattern = re.compile("|".join(map(re.escape, sorted(known, key=len, reverse=True))), re.IGNORECASE)
 
     def add_texts(self, value: Any) -> None:
         """Each text in it that is long enough to be a token."""
