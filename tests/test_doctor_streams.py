@@ -54,6 +54,10 @@ def bus(folder, talk, keys):
         ([{"id": 6}, {"id": 7}, {"id": 8}], {"id": 7}, ["body.id == request.id"]),
         ([*PIECES, {"type": "RUN_ERROR"}], None, []),
         (PIECES, None, []),
+        ([{"k": "bit", "s": "Hi"}, {"k": "bit", "s": "ya"}, {"k": "fin", "s": "ok"}], None, ["body.k == 'fin'"]),
+        ([{"by": "me", "op": "a"}, {"by": "it", "op": "b"}, {"by": "it", "op": "c"}], None, ["body.op == 'c'"]),
+        ([{"id": "a1", "model": "big"}, {"id": "a2", "model": "big"}], None, []),
+        ([{"s": "Not"}, {"s": " a th"}, {"s": "ing"}], None, []),
         ([{"type": "it's mine"}], None, []),
     ],
 )
@@ -62,11 +66,20 @@ def test_what_could_end_a_stream(bodies, request_sent, expected):
 
 
 def test_messages_are_listed_without_their_content():
-    bodies = [{"type": "пароль", "молоко": "сейф"}, "мой секрет", *PIECES]
+    bodies = [{"type": "пароль", "молоко": "сейф"}, "мой секрет", *PIECES, END]
     assert outline_messages([{"body": body, "event": None} for body in bodies]) == [
-        "2 × no label: body.type, body.*",
+        "2 × of no clear kind: body.type, body.*",
         "3 × body.type == 'piece': body.id, body.delta",
+        "1 × body.type == 'finished'",
     ]
+
+
+def test_a_stream_with_keys_of_its_own_is_understood_and_its_ends_are_quoted(stack):
+    bits = [{"k": "bit", "s": piece["delta"]} for piece in PIECES]
+    result = streaming(stack, [{"k": "think", "s": "хм, думаю"}, *bits, {"k": "fin", "waiting": False}], "")
+    assert suggested(result, "until") == ["body.k == 'fin'"]
+    assert suggested(result, "reply") == ["join('', messages[?body.k == 'bit'].body.s)"]
+    assert_says(result, 3, 'first: {"k":"think","s":"хм, думаю"}', 'last: {"k":"fin","waiting":false}')
 
 
 @pytest.mark.parametrize("keys", ["", "until = \"body.type == 'ended'\"", "quiet = 5"])

@@ -6,8 +6,8 @@ from harness.base.errors import CallError, Dropped, NotSent, StrayMessage, Timed
 from harness.base.text import as_json, clip, kind_of, plural
 from harness.links.definition import Link
 from harness.setup.findings import Finding
-from harness.setup.shapes import is_html, outline, suggest, unique_columns
-from harness.setup.streams import outline_messages, suggest_until
+from harness.setup.shapes import is_html, outline, outline_stream, suggest, unique_columns
+from harness.setup.streams import suggest_until
 from harness.setup.tracing import Exchange, TracedStack
 from harness.target.definition import Chat, Store
 from harness.target.failures import Rejected, failure_in
@@ -30,7 +30,7 @@ def explain(stack: TracedStack, place: str, error: CallError) -> Finding:
         return finding
     finding.got = _got(response, link)
     if exchange.is_unended:
-        return _unended(finding, exchange, response)
+        return _unended(finding, exchange, response, link)
     if isinstance(error, Rejected) and (response.answer.status >= 400 or (not link.url and response.answer.status)):
         finding.got += "" if is_html(response) else f": {response.excerpt()}"
         finding.summary, finding.change = _refusal(exchange, response, link)
@@ -69,8 +69,8 @@ def endings(response: Response) -> list[str]:
     return assignments("until", suggest_until(response.messages, response.view["request"]) if response.messages else [])
 
 
-def _unended(finding: Finding, exchange: Exchange, response: Response) -> Finding:
-    finding.shape = outline_messages(response.messages or [])
+def _unended(finding: Finding, exchange: Exchange, response: Response, link: Link) -> Finding:
+    finding.shape = outline_stream(response, is_http=bool(link.url) and not link.is_websocket)
     if sign := failure_in(response.view, response.secrets):
         finding.summary, finding.change = sign, _REPORTED_FAILURE
         return finding

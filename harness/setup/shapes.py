@@ -42,12 +42,22 @@ def paths(response: Response) -> dict[str, list[Any]]:
 
 def outline(response: Response) -> list[str]:
     if response.messages and len(response.messages) > 1:
-        return outline_messages(response.messages)
+        return outline_stream(response, is_http=bool(response.answer.status))
     kinds = {response.secrets.hide(path): kinds_of(values) for path, values in paths(response).items()}
     shown = sorted(kinds, key=lambda path: path.count("."))[:_PATHS_SHOWN]
     width = min(60, max(map(len, shown)))
     lines = [f"{clip(path, 200):{width}}  {kind}" for path, kind in kinds.items() if path in shown]
     return lines + [f"and {len(kinds) - len(shown):,} more"] * (len(kinds) > len(shown))
+
+
+def outline_stream(response: Response, *, is_http: bool) -> list[str]:
+    """Only the answer to the doctor's own words is quoted. A store holds the owner's data, and a socket may too."""
+    messages, hide = response.messages or [], response.secrets.hide
+    lines = list(map(hide, outline_messages(messages)))
+    if messages and is_http and "say" in response.request.variables:
+        ends = {"first": messages[0], "last": messages[-1]}
+        lines += (f"{place}: {clip(as_json(hide(message['body'])), 200)}" for place, message in ends.items())
+    return lines
 
 
 def suggest(response: Response, key: str, expression: str) -> list[str]:
