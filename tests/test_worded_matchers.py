@@ -112,6 +112,11 @@ def test_a_failed_day_names_the_words_that_spoiled_it(day, text, problem):
     assert check.message == f'expected contains "напомню" and day "{day}"{problem}'
 
 
+def test_a_day_is_described_by_its_date_alone():
+    check = check_value("reply", Matcher(day="{{now+1d}}"), "Напомню", {"now": SATURDAY}, "contains")
+    assert check.message == 'expected day "2027-01-03", but it names no day'
+
+
 def test_a_time_names_its_day_in_the_targets_zone():
     assert fits({"day": "2027-01-02T22:00:00Z"}, "завтра")
 

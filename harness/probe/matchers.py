@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -116,14 +117,21 @@ def day_problem(expected: Expectation, value: Any, variables: Variables) -> str:
     return problems[0] if all(problems) else ""
 
 
+def _date_in(text: str, variables: Variables) -> date | None:
+    from harness.probe.days import as_date
+
+    try:
+        return as_date(text, variables["now"])
+    except (ValueError, OverflowError):
+        return None
+
+
 def _why_not_day(template: str, value: Any, variables: Variables) -> str:
-    from harness.probe.days import as_date, why_not_day
+    from harness.probe.days import why_not_day
 
     wanted = fill_text(template, variables)
-    try:
-        day = as_date(wanted, variables["now"])
-    except (ValueError, OverflowError):
-        raise Undecided(f'"day" needs a date such as 2027-01-03, and got {as_json(wanted)}') from None
+    if not (day := _date_in(wanted, variables)):
+        raise Undecided(f'"day" needs a date such as 2027-01-03, and got {as_json(wanted)}')
     return why_not_day(_searchable(value), day, variables["now"].date(), variables.get(LANGUAGE) or "ru")
 
 
@@ -164,7 +172,8 @@ def describe(expected: Expectation, variables: Variables, bare: Bare) -> str:
                 yield f"{key} {as_json(fill(value, variables))}"
         for key in ("contains", "word", "lemma", "regex", "day", "means"):
             if (value := getattr(matcher, key)) is not UNSET:
-                yield from (f"{key} {as_json(fill_text(part, variables))}" for part in listed(value))
+                for text in (fill_text(part, variables) for part in listed(value)):
+                    yield f"{key} {as_json(str(_date_in(text, variables) or text) if key == 'day' else text)}"
         if matcher.not_ is not UNSET:
             yield f"not ({describe(matcher.not_, variables, bare)})"
         if matcher.any_ is not UNSET:
