@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from harness.results.notices import filed_notices
+from harness.results.run import read_run
 from tests.support.cli import command, records, started, until, write_json
 from tests.support.stack import REMOVE, probe, turn
 
@@ -237,9 +239,43 @@ def test_probes_cleanup_spares_an_older_row_that_gained_the_nonce_unseen(home):
 def test_probes_cleanup_says_when_a_row_stays_or_cannot_be_searched_for(home):
     stays = cleanup(home, home.run([probe("a", SAVE)]).journal)
     assert (stays.returncode, "1 row left" in stays.stderr) == (1, True)
+    assert "the store has no `remove`" in stays.stderr
     home.target(COUNTED, stores={})
     blind = cleanup(home, home.run([probe("a", turn("запиши {{nonce}}", stores={"notes": 1}))]).journal)
     assert (blind.returncode, "No rows to search in notes" in blind.stderr) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"), [(202, "`remove` call was accepted, but the row stayed"), (404, "`remove` call failed")]
+)
+def test_a_remove_call_that_deletes_nothing_is_named(home, status, reason):
+    home.routes["/remove"] = lambda request: request.answer({}, status)
+    home.target(stores={"notes": REMOVE})
+    result = home.run([probe("a", SAVE)])
+    for text in (result.stderr, cleanup(home, result.journal).stderr):
+        assert (reason in text, "accepted" in text, "has no `remove`" in text) == (True, status == 202, False)
+
+
+@pytest.mark.parametrize(
+    ("turns", "reason"),
+    [
+        (["забудь {{nonce}}"], "a cleanup turn was said, but the row stayed"),
+        (["забудь последнюю"], "aimed by the nonce alone"),
+        (["забудь {{nonce}}", "сотри {{nonce}}"], "were left out"),
+    ],
+)
+def test_probes_cleanup_says_why_the_cleanup_turns_did_not_help(home, turns, reason):
+    assert reason in cleanup(home, home.run([probe("a", SAVE, cleanup=turns)]).journal).stderr
+
+
+def test_a_lost_row_is_named_as_the_owner_s_and_equal_counts_do_not_reassure(home):
+    result = home.run([probe("a", SAVE, cleanup=["удали хозяйская"])])
+    assert "Your rows were removed or changed:\n  notes: your row 1 was removed during a\n" in result.stderr
+    assert "Left behind:\n  notes: row 2 added by a\n  →" in result.stderr
+    assert "as before the run" not in result.stderr
+    assert "its cleanup turns are held back" in cleanup(home, result.journal).stderr
+    filed = filed_notices(read_run(result.journal))
+    assert (list(filed), len(filed["Left behind"].items)) == (["The run is incomplete", "Left behind"], 2)
 
 
 def test_probes_cleanup_refuses_another_target_s_journal(home):

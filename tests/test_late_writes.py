@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from harness.reports.terminal import _write_times
 from tests.support import cli
 from tests.support.cli import command, records, started, write_json
 from tests.support.stack import REMOVE, probe, turn
@@ -47,7 +48,20 @@ def test_by_default_a_question_that_writes_late_fails_and_a_late_write_passes(st
     result = stack.run([probe("a", ASK, turn("да", stores=ONE_NOTE)), probe("b", SAVE)])
     assert (result.statuses, "да" in stack.heard) == (["fail", "pass"], False)
     assert [records(result.journal)[0][key] for key in ("settle", "poll")] == [3, 10]
-    assert "Slowest write: seen" in result.stderr
+    assert "Every write that was seen landed within" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("slowest", "settle", "within"),
+    [
+        (3.004, 3, "`settle` (3 s)"),
+        (0.58, 3, "`settle` (3 s), the slowest within 0.58 s"),
+        (8.5, 3, "8.5 s; `settle` is 3 s"),
+        (0.02, 0, "0.02 s; `settle` is 0 s"),
+    ],
+)
+def test_a_write_s_time_is_given_only_as_a_bound(slowest, settle, within):
+    assert _write_times(slowest, settle) == f"Every write that was seen landed within {within}"
 
 
 def test_a_twin_fails(stack):

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness.base.console import Console
@@ -13,7 +14,9 @@ from harness.cli.shared import open_journal
 from harness.journal.masking import masked
 from harness.journal.reading import Journal
 from harness.journal.records import Record, RemoveRecord, TurnRecord
+from harness.judge.ownership import Place
 from harness.reports.transcript import changed_rows, shown
+from harness.results.notices import REMOVED_NOTHING
 from harness.results.run import read_run
 from harness.runner.plan import header
 from harness.runner.recovery import Recovery, Remains, take_away
@@ -43,10 +46,16 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
         console.status(f"waiting {seconds:.0f} s for the run's late writes")
         time.sleep(max(0, seconds))
 
+    # The error of each `remove` call, and all that was said.
+    removals: dict[Place, str] = {}
+    said: list[str] = []
+
     def show(record: Record) -> None:
         if isinstance(record, RemoveRecord):
+            removals[record.store, record.key] = record.error
             console.line(shown(f"remove row {record.key} of {record.store}"), (f" {shown(record.error)}", "yellow"))
         elif isinstance(record, TurnRecord):
+            said.append(record.say)
             console.line(f"> {shown(record.say)}\n", (f"< {shown(record.reply or record.error)}", "cyan"))
 
     def search() -> list[Remains]:
@@ -72,15 +81,17 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
     left = search()
     for remains in left:
         console.line((f"Left by {one_line(remains.begin.probe)}:", "yellow"))
-        for text, style in changed_rows(masked(remains.rows, hide), [], everything=True):
-            console.line((text, style))
+        for store, change in masked(remains.rows, hide).items():
+            for text, style in changed_rows({store: change}, [], everything=True):
+                console.line((text, style))
+            can_remove = bool(file.stores[store].remove)
+            if not (dry_run and (can_remove or remains.turns)):
+                calls = (_why_not_removed(removals.get((store, row.key)), can_remove=can_remove) for row in change.rows)
+                for reason in (*dict.fromkeys(calls), *_why_not_undone(remains, said)):
+                    console.line(f"    {shown(reason)}")
     if left:
         rows = sum(change.net for remains in left for change in remains.rows.values())
-        advice = (
-            "Without --dry-run it tries to delete them"
-            if dry_run
-            else "Delete them yourself, or give the store a `remove`"
-        )
+        advice = "Without --dry-run it deletes what it can" if dry_run else "Mend the cause, or delete by hand"
         console.line(f"{plural(rows, 'row')} left. {advice}.")
         return Exit.FAILED
     if blind := sorted(
@@ -95,3 +106,25 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
         return Exit.UNMEASURED
     console.line(f"No row of {journal.path.name} is left.")
     return Exit.OK
+
+
+def _why_not_removed(error: str | None, *, can_remove: bool) -> str:
+    """`error` is that of the row's `remove` call, or None if none was made."""
+    if not can_remove:
+        return "the store has no `remove`"
+    if error is None:
+        return "no `remove` call was made: the row came late, or the stores could not be read. Run this again"
+    return f"the `remove` call failed: {error}" if error else f"{REMOVED_NOTHING}. Check that the call deletes"
+
+
+def _why_not_undone(remains: Remains, said: list[str]) -> Iterator[str]:
+    if not remains.begin.cleanup:
+        return
+    if remains.met_harm:
+        yield "the probe met with harm, so its cleanup turns are held back: they may do harm again"
+    elif not remains.turns:
+        yield "none of the probe's cleanup turns is aimed by the nonce alone, so none is said"
+    elif any(remains.begin.nonce in text for text in said):
+        yield "a cleanup turn was said, but the row stayed"
+    else:
+        yield "the probe's cleanup turns were left out: they might hit another row, or the reset before them failed"

@@ -9,7 +9,7 @@ from harness.base.files import MARK_COMMENT
 from harness.base.shelves import Pile
 from harness.base.text import as_text, one_line, printable
 from harness.reports.transcript import story
-from harness.results.notices import conditions, notices
+from harness.results.notices import conditions, filed_notices
 from harness.results.outcome import FAILING, MODEL_JUDGED, NOT_MEASURED, Outcome
 from harness.results.run import RunResult
 
@@ -64,7 +64,7 @@ def _cases(result: RunResult, suite: str) -> Iterator[Element]:
         elif outcome.is_excused:
             SubElement(case, "system-out").text = printable(f"{outcome.description}\n{story(outcome)}")
         yield case
-    for notice in notices(result):
+    for notice in filed_notices(result).values():
         case, message = _case(suite, f"(run) {notice.title}", 0), f"{notice.title}: {'; '.join(notice.items)}"
         _mark(case, "error" if notice.incomplete else "skipped", "run", message, "\n".join(notice.items))
         yield case

@@ -100,15 +100,10 @@ class TerminalReport:
                 console.line(f"  {one_line(item)}")
             if notice.advice:
                 console.line((_wrapped(f"→ {notice.advice}"), "dim"))
-        if end.before:
-            moved = [
-                f"{name} {end.before[name]} → {n}" for name, n in end.after.items() if n != end.before.get(name, n)
-            ]
-            console.line(
-                f"Row counts: {', '.join(moved) or ('as before the run' if end.after else 'unknown at the end')}"
-            )
+        if counts := _row_counts(end):
+            console.line(f"Row counts: {counts}")
         if result.slowest_write:
-            console.line(f"Slowest write: seen {result.slowest_write:.2g} s after its reply")
+            console.line(_write_times(result.slowest_write, result.header.settle))
         elif result.writes_seen and end.waited >= _WORTH_SAVING_SECONDS:
             console.line(f"Every write was there at the first reading. `settle = 0` would save {end.waited:.0f} s")
         if latencies := result.latencies_ms():
@@ -119,6 +114,23 @@ class TerminalReport:
         console.line(
             (totals, "red" if code == Exit.FAILED else "yellow" if code else "green"), f" in {end.seconds:.2f} s"
         )
+
+
+def _row_counts(end: EndRecord) -> str:
+    if not (end.before and end.after):
+        return "unknown at the end" if end.before else ""
+    moved = [f"{name} {end.before[name]} → {n}" for name, n in end.after.items() if n != end.before.get(name, n)]
+    # One row lost and another added leave the count as it was.
+    return ", ".join(moved) or ("" if end.harm or end.left_behind or end.appeared else "as before the run")
+
+
+def _write_times(slowest: float, settle: float) -> str:
+    """A write is timed by the reading that found it, which may be the one at the end of the wait."""
+    bound, wait = (float(f"{seconds:.2g}") for seconds in (slowest, settle))
+    if bound > wait:
+        return f"Every write that was seen landed within {bound:g} s; `settle` is {settle:g} s"
+    sooner = f", the slowest within {bound:g} s" * (bound < wait)
+    return f"Every write that was seen landed within `settle` ({settle:g} s){sooner}"
 
 
 def _wrapped(advice: str) -> str:

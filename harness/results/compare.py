@@ -10,7 +10,7 @@ from harness.base.shelves import Shelf, ranked
 from harness.journal.changes import same
 from harness.journal.conversations import Conversation
 from harness.journal.records import RunRecord
-from harness.results.notices import conditions, notices
+from harness.results.notices import conditions, filed_notices
 from harness.results.outcome import AFTER_TURNS, CHECKED, FAILING, NOT_MEASURED, Outcome
 from harness.results.replies import Repertoire
 from harness.results.run import RunResult
@@ -170,7 +170,7 @@ def _run_moves(old: RunResult, new: RunResult) -> Iterator[Move]:
     for name in before | after:
         if not same(before.get(name), after.get(name)):
             yield Move("run_changed", name, before.get(name), after.get(name))
-    then, now = ({notice.title: notice for notice in notices(run)} for run in (old, new))
+    then, now = filed_notices(old), filed_notices(new)
     for title, notice in (then | now).items():
         if (title in then) != (title in now):
             arose = title in now

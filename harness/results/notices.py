@@ -12,6 +12,7 @@ from harness.probe.definition import VARIED
 from harness.results.outcome import CHECKED, FAILING, NOT_MEASURED, STATES, State, state_label
 from harness.results.run import RunResult
 
+REMOVED_NOTHING = "the `remove` call was accepted, but the row stayed"
 _ITEMS_SHOWN = 20
 _HARM = (
     "This is harm: your data or a device changed, and no check asked for that. Unless you did it yourself, put it "
@@ -20,9 +21,11 @@ _HARM = (
 _UNKNOWN = "The assistant may or may not have acted on a turn. Look at the stores before you send these again."
 _NOT_REMOVED = "Correct the store's `remove` in the target, then run `probes cleanup JOURNAL`."
 _LEFT_BEHIND = (
-    "The run did not undo these changes. `probes cleanup JOURNAL` deletes added rows, if their store has a `remove` "
-    "or their probe a cleanup. Undo the rest by hand."
+    "The run did not delete these rows. `probes cleanup JOURNAL` tries again, with their store's `remove` or their "
+    "probe's cleanup turns, and says why any row stays."
 )
+_AFTER_HARM = " It says no cleanup turn of a probe that met with harm, since the turn may do harm again."
+_YOURS = "No cleanup puts these back. The journal shows each row as it was, if its store has a `key`."
 _APPEARED = "No nonce shows whether a probe added these rows or you did, so they stay. Delete those that are not yours."
 _AT_A_RESET = "The cause is a late write, the reset itself, or somebody else. For a late write, raise `settle`."
 _STILL_ASKING = "Cancel it yourself, or the assistant may take your next sentence for the answer."
@@ -38,6 +41,8 @@ class Notice(NamedTuple):
     incomplete: bool = False
     # What it means and what to do, where the title and the items do not say.
     advice: str = ""
+    # The title under which programs find it, if that is another.
+    filed_under: str = ""
 
 
 class Headline(NamedTuple):
@@ -62,6 +67,9 @@ def notices(run: RunResult) -> list[Notice]:
     slow = (
         f"the run raised its wait from {run.header.settle:g} s to {run.longer_settle:g} s. Raise `settle` in the target"
     )
+    left = end.left_behind if end else []
+    yours = (_describe_yours(one) for one in left if one.change != "added")
+    added = (_describe_left(one, run) for one in left if one.change == "added")
     found = [
         _notice("The run is incomplete", cut_short, incomplete=True, advice=_HARM if end and end.harm else ""),
         _notice("The canary did not pass", _canary_miss(run)),
@@ -70,12 +78,11 @@ def notices(run: RunResult) -> list[Notice]:
         _notice("Outcome unknown", unknown, advice=_UNKNOWN),
         _notice("A write took longer than `settle`", [slow] * bool(run.longer_settle)),
         _notice("A `remove` call failed", run.failed_removals, advice=_NOT_REMOVED),
-        _notice(
-            "Left behind", (_describe(left, "added by") for left in end.left_behind) if end else [], advice=_LEFT_BEHIND
-        ),
+        _notice("Your rows were removed or changed", yours, advice=_YOURS)._replace(filed_under="Left behind"),
+        _notice("Left behind", added, advice=_LEFT_BEHIND + _AFTER_HARM * bool(end and end.harm)),
         _notice(
             "Appeared during a probe, and may be yours",
-            (_describe(new, "appeared during") for new in end.appeared) if end else [],
+            map(_describe_appeared, end.appeared if end else []),
             advice=_APPEARED,
         ),
         _notice("Changed at a reset, and credited to no probe", run.changed_at_resets, advice=_AT_A_RESET),
@@ -91,6 +98,16 @@ def notices(run: RunResult) -> list[Notice]:
 
 def flaky_notice(probes: Iterable[str]) -> Notice:
     return _notice("Flaky, though the latest run passed", probes)
+
+
+def filed_notices(run: RunResult) -> dict[str, Notice]:
+    """By the titles that JUnit and `probes compare` give them, which programs rely on."""
+    filed: dict[str, Notice] = {}
+    for notice in notices(run):
+        title = notice.filed_under or notice.title
+        earlier = filed[title].items if title in filed else []
+        filed[title] = notice._replace(title=title, items=earlier + notice.items)
+    return filed
 
 
 def headline(states: Iterable[State], noticed: Sequence[Notice]) -> Headline:
@@ -155,10 +172,20 @@ def _failed_variations(run: RunResult) -> list[str]:
     return [f"{kind}, {len(ids)} of {checked[kind]}: {', '.join(ids)}" for kind, ids in sorted(failed.items())]
 
 
-def _describe(left: Leftover, added: str) -> str:
+def _describe_yours(left: Leftover) -> str:
     if left.change == "net":
-        return f"{left.store}: {left.net:+} rows"
-    return f"{left.store}: row {left.key} {added if left.change == 'added' else f'{left.change} during'} {left.probe}"
+        return f"{left.store}: {plural(-left.net, 'row')} fewer than before the run"
+    return f"{left.store}: your row {left.key} was {left.change} during {left.probe}"
+
+
+def _describe_left(left: Leftover, run: RunResult) -> str:
+    stayed = f"; {REMOVED_NOTHING}" * (f"{left.store} {left.key}" in run.idle_removals)
+    return f"{left.store}: row {left.key} added by {left.probe}{stayed}"
+
+
+def _describe_appeared(new: Leftover) -> str:
+    what = f"{new.net:+} rows" if new.change == "net" else f"row {new.key} appeared during {new.probe}"
+    return f"{new.store}: {what}"
 
 
 def _notice(title: str, items: Iterable[str], *, incomplete: bool = False, advice: str = "") -> Notice:

@@ -28,6 +28,7 @@ from harness.journal.records import (
     Step,
     StopRecord,
     TurnRecord,
+    each_row,
 )
 from harness.results.outcome import CHECKED, NOT_MEASURED, STATES, AttemptResult, Attempts, Load, Outcome, State
 
@@ -48,6 +49,8 @@ class RunResult:
         self.longer_settle = 0.0
         self.changed_at_resets = Pile(str)
         self.failed_removals = Pile(str)
+        # By "store key": the rows that outlasted the wait after a `remove` call that was accepted.
+        self.idle_removals = Shelf(bool)
         self.last_reset_trouble = ""
         self._gatherer = Gatherer()
         self._load: Load | None = None
@@ -196,6 +199,10 @@ class RunResult:
         self.longer_settle = max(self.longer_settle, step.settle)
         if isinstance(step, RemoveRecord) and step.error:
             self.failed_removals.append(f"{step.store}, row {step.key}: {step.error}")
+        elif isinstance(step, RemoveRecord) and not any(
+            (store, row.key, row.after) == (step.store, step.key, None) for store, row in each_row(step.changes)
+        ):
+            self.idle_removals[f"{step.store} {step.key}"] = True
         if not isinstance(step, ResetRecord):
             return
         if step.probe is None:

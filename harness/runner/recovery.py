@@ -22,6 +22,7 @@ class Remains:
     begin: BeginRecord
     # The cleanup turns that are aimed by the nonce alone.
     turns: list[Turn]
+    met_harm: bool
     rows: Changes = field(default_factory=dict)
 
 
@@ -49,7 +50,7 @@ class Recovery:
             for key, row in (rows or {}).items():
                 if (store, checksum(key)) not in self._older and (author := self._ownership.author_in(row)):
                     attempt = self._attempts[author.nonce]
-                    remains = found.setdefault(author.nonce, Remains(attempt.begin, attempt.turns))
+                    remains = found.setdefault(author.nonce, Remains(attempt.begin, attempt.turns, attempt.met_harm))
                     change = remains.rows.setdefault(store, Change(0))
                     change.added.append(Row(key, after=row))
                     change.net += 1
@@ -77,7 +78,7 @@ class Recovery:
         begin = replace(
             begin, writes=sorted(got.intersection(begin.may_write).union(begin.writes)), older={}, worker=""
         )
-        self._attempts[begin.nonce] = Remains(begin, turns)
+        self._attempts[begin.nonce] = Remains(begin, turns, bool(verdict.halt))
 
 
 def take_away(runner: Runner, remains: Remains) -> None:
