@@ -40,7 +40,7 @@ home-assistant: .venv/.test
 ovos agno: .venv/.test
 	.ci/$@/with-$@ $(BIN)/pytest tests/$@ -ra $(ARGS)
 
-BENCHES ?= field waits replicas journals speed commands container plumbing soak simulation
+BENCHES ?= field waits replicas journals speed commands keys container plumbing soak simulation
 bench: .venv/.test
 	$(PYTHON) -m venv .venv/bench
 	.venv/bench/bin/pip install --quiet .

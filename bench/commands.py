@@ -2,7 +2,6 @@
 
 import json
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
 from bench.journals import write_lines
 from bench.measure import BIN, alternate, echo_server, echo_target, once, print_table, scratch
@@ -50,6 +49,10 @@ def prepare(folder, small_port, large_port):
         write_json(folder / f"probes_{name}.json", [{"id": name, "turns": turns}])
     checks = {"contains": "много", "word": "слово", "regex": "много$", "not": "ошибка"}
     write_json(folder / "wordy.json", [{"id": "wordy", "turns": [{"say": "много", "reply": checks}]}])
+    for count in (25, 2500):
+        write_json(folder / f"notes{count}.json", [{"id": f"p{n}", "turns": [SAVES, STILL]} for n in range(count)])
+    write_json(folder / "still.json", [{"id": "still", "turns": [STILL]}])
+    once([BIN / "run-probes", "still.json", "-t", "small", "--out", "saved.jsonl"], folder)
     write_json(folder / "before.json", {"notes": 0})
 
 
@@ -77,6 +80,8 @@ JOBS = [
     ("`derive`", "probes derive --spec @.md --out @.derived", SPECS),
     ("`eval` on the sandbox", "probes eval @.json --min=0", {"96 cases": "routing", "10,000 cases": "many"}),
     ("`eval --journal`", "probes eval --journal @.jsonl --min=0", {"96 cases": "few", "10,000 cases": "routed"}),
+    ("`vary`", "probes vary @.json -t small --out varied.json", {"25 probes": "notes25", "2,500 probes": "notes2500"}),
+    ("`cleanup`, nothing left", "probes cleanup saved.jsonl -t @", STORES),
     ("`schedule`", "probes schedule probes_save.json -t small", ONE),
     ("`schema`", "probes schema target", ONE),
 ]
@@ -88,7 +93,11 @@ def main():
 
         def cost(line):
             program, *args = line.split()
-            run = partial(once, [BIN / program, *args], folder)
+
+            def run():
+                (folder / "varied.json").unlink(missing_ok=True)
+                return once([BIN / program, *args], folder)
+
             return alternate({line: run}, rounds=3)[line]
 
         def row(job, line, inputs):

@@ -11,9 +11,8 @@ from tests.support.cli import environment, write_json
 ROUNDS = {25: 15, 2500: 3}
 # Each library gets its best case: its own socket, with no total deadline and no limit on size.
 RUN = """
-import gc, sys
-gc.set_threshold(50_000)
-sys.modules["httpx._main"] = None
+from harness.cli.startup import start_quickly
+start_quickly()
 from harness.links.http import Answer, HttpCarrier
 {swap}
 from harness.cli.main import run_probes

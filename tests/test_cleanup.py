@@ -1,6 +1,7 @@
 """Cleanup that cannot hurt: `remove`, turns that are left out, and `probes cleanup`."""
 
 import json
+from copy import copy
 
 import pytest
 
@@ -102,7 +103,7 @@ def test_remove_deletes_the_probe_s_rows_by_a_typed_key_and_nothing_more_is_said
 
 def test_a_remove_that_is_slower_than_settle_is_not_followed_by_a_second_delete(home):
     plain = home.routes["/remove"]
-    home.routes["/remove"] = lambda request: (home.later(0.3, plain, request), {})[1]
+    home.routes["/remove"] = lambda request: (home.later(0.3, plain, copy(request)), {})[1]
     home.target(stores={"notes": REMOVE})
     assert (home.run([TIDY]).statuses, len(home.turns)) == (["pass"], 1)
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from harness import __version__
 from harness.base.errors import Exit, HarnessError, Interrupted
-from harness.cli.startup import exit_quickly, import_quickly
+from harness.cli.startup import exit_quickly, start_quickly
 from harness.sandbox.descriptors import open_closed_streams
 
 COMMANDS = {
@@ -71,12 +71,13 @@ def launch(program: str, options_module: str, work_module: str, arguments: Seque
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    start_quickly()
     options = importlib.import_module(options_module)
     parser = _parser(program, options.__doc__)
     options.add_arguments(parser)
     try:
         args = parser.parse_intermixed_args(arguments)
-        code = import_quickly(work_module).main(args)
+        code = importlib.import_module(work_module).main(args)
         sys.stdout.flush()
     except HarnessError as error:
         from harness.base.console import Console

@@ -42,10 +42,18 @@ class HttpExchange:
             name, value = raw_name.decode(), raw_value.decode(errors="replace")
             self.headers[name] = f"{self.headers[name]}, {value}" if name in self.headers else value
         self._unpacker = Unpacker(self.headers.get("content-encoding", ""))
+        self._may_stay_open = head.http_version == b"1.1" and "close" not in self.headers.get("connection", "").lower()
+        # Most bodies come whole with their head. Two more events of h11 would be a tenth of such a call's time.
+        length = "" if "transfer-encoding" in self.headers else self.headers.get("content-length")
+        self._came_whole = length == str(len(self.trailing))
+        self._unread = self.trailing if self._came_whole else b""
 
     def receive(self, deadline: float) -> bytes:
         """The next piece of the body, unpacked, or no bytes at its end. It may be called again after a timeout."""
-        while self._http.their_state is h11.SEND_BODY:
+        unread, self._unread = self._unread, b""
+        if unread and (piece := self._unpacker.feed(unread)):
+            return piece
+        while not self._came_whole and self._http.their_state is h11.SEND_BODY:
             event = self._next(deadline)
             if isinstance(event, h11.Data) and (piece := self._unpacker.feed(bytes(event.data))):
                 return piece
@@ -69,7 +77,7 @@ class HttpExchange:
     @property
     def is_reusable(self) -> bool:
         """Bytes after a whole response belong to no request of ours."""
-        return self._http.their_state is h11.DONE and not self.trailing
+        return self._may_stay_open and (self._came_whole or (self._http.their_state is h11.DONE and not self.trailing))
 
     def _next(self, deadline: float) -> object:
         data = None
