@@ -140,6 +140,7 @@ def test_remove_is_not_made_after_harm(home):
     home.target(stores={"notes": REMOVE})
     result = home.run([TIDY])
     assert (result.returncode, records(result.journal, "remove"), len(notes(home))) == (1, [], 1)
+    assert "No cleanup puts your rows back" in command("probes", "cleanup", result.journal, cwd=home.folder).stderr
 
 
 def test_a_remove_that_takes_another_row_is_harm_and_is_not_made_again(home):

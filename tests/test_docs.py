@@ -29,8 +29,10 @@ def test_the_contaminated_example_is_made_by_its_command(tmp_path):
 
 def test_make_run_prints_readable_results_into_a_pipe_and_runs_twice(tmp_path):
     make = ["make", "--silent", "--file", ROOT / "Makefile", "--old-file", ".venv/.run", "run", f"BIN={BIN}"]
+    # `make test` hands its own variables down.
+    env = environment({"MAKEFLAGS": "", "ARGS": ""})
     for _ in range(2):
-        result = subprocess.run(make, cwd=tmp_path, env=environment(), capture_output=True, text=True)
+        result = subprocess.run(make, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert (result.returncode, result.stderr) == (0, "")
         assert "\n25 pass in " in result.stdout
         assert not re.search(r"(?m)^\{", result.stdout)

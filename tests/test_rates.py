@@ -302,7 +302,7 @@ def test_compare_folds_rewordings_but_not_a_changed_number_or_result(stack):
         return command("probes", "compare", *journals, *args, cwd=stack.folder).stdout
 
     text = compared()
-    assert "Only reworded, in 2 probes: a, b " in text
+    assert "Only reworded, in 2 probes: a, b\n" in text
     assert ("Готово, записала!" in text, "20 дел" in text, "+ Не могу" in text) == (False, True, True)
     assert "Готово, записала!" in compared("--replies")
     assert [move["id"] for move in json.loads(compared("--json"))["reply_changed"]] == list(replies)

@@ -39,7 +39,10 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
     recovery = Recovery((record for _, record in journal.records()), stack.shape)
 
     file = stack.file
-    if not read_run(journal).is_closed:
+    earlier = read_run(journal)
+    if earlier.end and earlier.end.harm:
+        console.line(("That run stopped at harm. No cleanup puts your rows back: its journal shows them.", "yellow"))
+    if not earlier.is_closed:
         # A turn may have been in flight for up to `timeout` after the last record, and its write may lag.
         lag = max(file.longest_settle, file.poll)
         seconds = min(lag, journal.path.stat().st_mtime + file.timeout + lag - time.time())

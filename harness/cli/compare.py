@@ -108,7 +108,8 @@ def show_moves(moves: Sequence[Move], console: Console, *, every_reply: bool = F
     console.line()
     if probes := sum(1 for _ in reworded()):
         names = ", ".join(islice(reworded(), _NAMES_SHOWN)) + ", …" * (probes > _NAMES_SHOWN)
-        console.line(one_line(f"Only reworded, in {plural(probes, 'probe')}: {names} (compare --replies)"))
+        console.line(one_line(f"Only reworded, in {plural(probes, 'probe')}: {names}"))
+        console.line(("`probes compare OLD.jsonl NEW.jsonl --replies` shows the wordings.", "dim"))
     if worse := sum(move.worse for move in moves):
         console.line((f"Got worse: {plural(worse, 'change')}, marked with !", "red"))
     else:

@@ -43,6 +43,9 @@ from harness.target.stack import Stack, require_chat
 if TYPE_CHECKING:
     from harness.pytest_plugin.hosted import HostedTests
 
+_FIRST_NIGHT = "This is the first night, so whatever did not pass counts as worse:"
+_LATER_NIGHT = "Against the last night that measured each probe:"
+
 
 class Agenda(NamedTuple):
     """What a night is to send. A test in Python stands here as a probe with no turns."""
@@ -84,7 +87,8 @@ def main(args: argparse.Namespace) -> int:
             with _aside(console):
                 moved = alerts.announce(stack, nights, outbox, read_run(journal.path))
                 if report.result.states().keys() & set(CHECKED):
-                    console.line("\nAgainst the last night that measured each probe:")
+                    is_first = len(nights.journals()) == 1
+                    console.line(f"\n{_FIRST_NIGHT if is_first else _LATER_NIGHT}")
                     show_moves(moved, console)
             for line in alerts.send(stack, outbox, report.result, code):
                 console.line(one_line(line))

@@ -26,6 +26,7 @@ _REQUIRED_VARIABLE = re.compile(r"(?<!\$)\$\{(\w+)\}")
 _TARGET = """\
 # How to reach the assistant. After each change, `probes doctor` tries every call and says what to correct.
 # A value may take ${{NAME}} from the environment. `probes schema target` prints every key.
+# name = "my-assistant"  # for journals and reports; by default, this file's name
 evidence = "live"        # "simulated" or "scripted" for anything but the real deployment
 conversation = "shared"  # or "per-probe", if the request can carry {{{{conversation}}}}
 timeout = 60             # seconds for one whole call

@@ -9,7 +9,7 @@ examples:
   run-probes probes_field.json -k fact --repeat 4 --shuffle --quiet
 
 exit codes:
-  0  every check held, apart from known failures
+  0  every check held, apart from known failures; rows may be left behind
   1  the assistant failed a check, or did harm
   2  bad usage or a bad file; nothing was sent
   3  no check failed, but a probe ended as error, blocked or contaminated,
