@@ -52,7 +52,8 @@ def prepare(folder, small_port, large_port):
     for count in (25, 2500):
         write_json(folder / f"notes{count}.json", [{"id": f"p{n}", "turns": [SAVES, STILL]} for n in range(count)])
     write_json(folder / "still.json", [{"id": "still", "turns": [STILL]}])
-    once([BIN / "run-probes", "still.json", "-t", "small", "--out", "saved.jsonl"], folder)
+    for name in STORES.values():
+        once([BIN / "run-probes", "still.json", "-t", name, "--out", f"{name}.jsonl"], folder)
     write_json(folder / "before.json", {"notes": 0})
 
 
@@ -81,7 +82,7 @@ JOBS = [
     ("`eval` on the sandbox", "probes eval @.json --min=0", {"96 cases": "routing", "10,000 cases": "many"}),
     ("`eval --journal`", "probes eval --journal @.jsonl --min=0", {"96 cases": "few", "10,000 cases": "routed"}),
     ("`vary`", "probes vary @.json -t small --out varied.json", {"25 probes": "notes25", "2,500 probes": "notes2500"}),
-    ("`cleanup`, nothing left", "probes cleanup saved.jsonl -t @", STORES),
+    ("`cleanup`, nothing left", "probes cleanup @.jsonl -t @", STORES),
     ("`schedule`", "probes schedule probes_save.json -t small", ONE),
     ("`schema`", "probes schema target", ONE),
 ]
