@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 import threading
 import time
 from collections import Counter
@@ -101,6 +102,16 @@ def test_a_store_that_cannot_be_read_hides_no_harm_in_another(stack, at_once):
     [harm] = result.probes.values()
     assert (harm["status"], harm["cause"], len(stack.turns)) == ("fail", "harm", 1)
     assert harm["changes"]["d"]["removed"][0]["before"] == {"id": -1, "text": "d"}
+
+
+def test_a_store_that_cannot_be_read_hides_no_stray_message_of_another(stack):
+    twice = json.dumps([sys.executable, "-c", "input(); print('[]\\n[]', flush=True); input()"])
+    held = (
+        f'[links.held]\ncommand = {twice}\nframing = "lines"\n[stores.z]\nlink = "held"\njson = {{}}\nrows = "body"\n'
+    )
+    stack.routes["/stores"] = lambda request: request.answer({}, 404)
+    stack.target(held)
+    assert [reading.get("stray") for reading in records(stack.run([STRAYS]).journal, "reading")] == [True]
 
 
 def test_ctrl_c_does_not_wait_out_the_timeout_of_a_store_that_hangs(stack):

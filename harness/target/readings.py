@@ -7,7 +7,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness.base.errors import CallError, NotSent, TimedOut
+from harness.base.errors import CallError, NotSent, StrayMessage, TimedOut
 from harness.journal.changes import Reading
 from harness.probe.placeholders import Variables
 from harness.target.calls import Caller
@@ -86,8 +86,10 @@ class Readings:
             rest = [group for group in slow if group not in firsts.values()]
             self._read_at_once(rest, self._listening + self._held, taking)
         if taking.errors:
-            taking.errors[0].readable = taking.reading
-            raise taking.errors[0]
+            # A stray message also puts the probe before it in doubt, so no other error may hide it.
+            error = min(taking.errors, key=lambda error: not isinstance(error, StrayMessage))
+            error.readable = taking.reading
+            raise error
         return {name: taking.reading[name] for name in self._file.stores}
 
     def close(self) -> None:
