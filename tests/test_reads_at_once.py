@@ -142,7 +142,7 @@ def one_connection_at_a_time(stack):
 
 def test_a_server_that_takes_one_connection_at_a_time_is_not_locked_up(stack):
     with one_connection_at_a_time(stack) as url:
-        Crowd(stack).target(url=url)
+        Crowd(stack).target(url=url, timeout=3000)
         assert stack.run([SAVES, STRAYS]).statuses == ["pass", "fail"]
 
 
