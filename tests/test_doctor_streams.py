@@ -190,3 +190,10 @@ def test_a_store_that_listens(stack):
     stack.target("".join(tables), stores={})
     failures = ["FAIL stores.cut", "FAIL stores.gone: the server has nothing", "never ends, give `listen`"]
     assert_says(doctor(stack.folder), 3, "ok   stores.held: listening", *failures)
+
+
+def test_long_names_on_a_bus_hide_no_kind():
+    skill = "ovos.skills.fallback.ovos-skill-fallback-unknown.openvoiceos"
+    kinds = [f"{skill}.request", f"{skill}.start", "speak", f"{skill}.response", "ovos.utterance.handled"]
+    messages = [{"body": {"type": kind}, "event": None, "text": ""} for kind in kinds]
+    assert suggest_until(messages, {}) == ["body.type == 'ovos.utterance.handled'"]

@@ -14,7 +14,7 @@ _KINDS_SHOWN = 20
 _PATHS_SHOWN = 4
 _SUGGESTIONS = 3
 # With no digit, unlike an id or a token.
-_WORD = re.compile(r"[A-Za-z][A-Za-z_.:-]{0,39}")
+_WORD = re.compile(r"[A-Za-z][A-Za-z_.:-]*")
 _MARKER = re.compile(r"\[[A-Z_]+\]")
 _SOUNDS_LIKE_AN_END = re.compile(r"done|finish|handled|final|complete|stop|(?<![a-z])end|request\.id", re.IGNORECASE)
 _SOUNDS_LIKE_A_FAILURE = re.compile("error|fail", re.IGNORECASE)
