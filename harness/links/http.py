@@ -108,12 +108,14 @@ class HttpCarrier(Carrier):
 
     def _take_cookies(self, cookies: Cookies) -> None:
         for path, line in cookies:
-            from harness.links.cookies import CookieJar
+            if not self._cookies:
+                from harness.links.cookies import CookieJar
 
-            # Like a browser, it trusts what never leaves this machine.
-            is_local = not self._link.proxy and bool(self._link.socket or _LOOPBACK.fullmatch(self._server.host))
-            jar = CookieJar(self._host, is_secure=self._tls or is_local)
-            self._cookies = self._cookies or jar
+                # Like a browser, it trusts what never leaves this machine.
+                is_local = not self._link.proxy and bool(self._link.socket or _LOOPBACK.fullmatch(self._server.host))
+                jar = CookieJar(self._host, is_secure=self._tls or is_local)
+                # Another read may have made one meanwhile.
+                self._cookies = self._cookies or jar
             self._cookies.take(path, line)
 
     def _path(self, request: Request) -> str:

@@ -44,11 +44,11 @@ def route_cases(runner: Runner, cases: Sequence[CaseRecord], jobs: int) -> Gener
         from concurrent.futures import ThreadPoolExecutor
 
         with ExitStack() as resources:
-            others = [resources.enter_context(runner.stack.another_conversation()) for _ in range(jobs - 1)]
-            for stack in (runner.stack, *others):
-                stack.caller.stop_keeping_connections()
-            for stack in others:
-                idle.put(stack)
+            runner.stack.caller.stop_keeping_connections()
+            for _ in range(jobs - 1):
+                other = resources.enter_context(runner.stack.another_conversation())
+                other.caller.stop_keeping_connections()
+                idle.put(other)
             threads = ThreadPoolExecutor(jobs)
             resources.callback(threads.shutdown, wait=False, cancel_futures=True)
             yield from threads.map(route, rest)

@@ -116,6 +116,10 @@ class Caller:
     def stop_keeping_connections(self) -> None:
         """A server that takes one connection at a time answers the next only when we close the last."""
         self._keeps_connections = False
+        self._close_idle_connections()
+
+    def _close_idle_connections(self) -> None:
+        """All but those on which a conversation lives, or a store listens."""
         for (link, lane), carrier in list(self._carriers.items()):
             if not (lane or self._target.file.links[link].is_held):
                 carrier.connection.close()
@@ -240,8 +244,8 @@ class Caller:
         response = self._response(answer, request, reader, carrier.connection.timing.sent_at)
         if answer.cookies:
             self._logins.learn_cookies(answer.cookies)
-        if not (self._keeps_connections or listens or self._target.file.links[call.link].is_held):
-            carrier.connection.close()
+        if not self._keeps_connections:
+            self._close_idle_connections()
         in_a_row = self._limited_in_a_row.pop((call.link, call.path), 0)
         if answer.failure:
             if isinstance(call, Login):

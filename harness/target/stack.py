@@ -132,7 +132,7 @@ class Stack:
     def read(self) -> Reading:
         for store in self.file.stores.values() if self._session_is_due else ():
             self._open_session_for(store)
-        return self.readings.take(self._variables) if self.file.stores else {}
+        return self.readings.take(self._variables)
 
     def changes(self, before: Reading, after: Reading) -> Changes:
         """Marks the rows that fit their store's `background`. Where that cannot be evaluated, the change counts."""
