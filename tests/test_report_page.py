@@ -240,6 +240,22 @@ def test_the_grid_is_one_tab_stop_with_arrow_keys(stack, show):
     assert page.locator(".grid :focus").count() == 0
 
 
+def test_a_slow_page_leaves_the_focus_where_the_reader_has_put_it(stack, show):
+    page = show(*nights(stack, 3, {1}), at="#history")
+    page.clock.install(time=0)
+    page.clock.pause_at(1000)
+    page.reload()
+    page.focus("#search")
+    page.clock.run_for(1000)
+    expect(page.locator("#search")).to_be_focused()
+
+    page.click("nav >> text=Runs")
+    page.go_back()
+    page.focus("#search")
+    page.clock.run_for(1000)
+    expect(page.locator("#search")).to_be_focused()
+
+
 def test_a_history_with_no_room_keeps_the_night_that_a_failure_began(stack, show):
     probes = [probe("p", turn("а" * 1000, reply="хорошо"))]
     good = multiplied(stack.run(probes).journal, 700)

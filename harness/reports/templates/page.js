@@ -109,12 +109,20 @@ function arrive(jump) {
   if (location.hash && !history.state) setAddress({});
   show({ jump });
 }
+
+// Corrects what the browser is about to do with the address, unless the reader has moved the focus by then.
+function afterBrowser(correct) {
+  const focused = document.activeElement;
+  requestAnimationFrame(() => {
+    if ([focused, document.body, find(address().place)].includes(document.activeElement)) correct(focused);
+  });
+}
+
 addEventListener("popstate", (event) => {
   arrive(!event.state);
-  // The browser is about to move the focus to the address's place, away from the link that opened the dialog.
-  const focused = document.activeElement;
-  setTimeout(() => focused.focus({ preventScroll: true }));
+  // The browser moves the focus to the address's place, away from the link that opened the dialog.
+  afterBrowser((focused) => focused.focus({ preventScroll: true }));
 });
 addEventListener("DOMContentLoaded", () => arrive(true));
 // A reload closes the other probes, so the position that the browser restores is no longer that of the place.
-addEventListener("pageshow", ({ persisted }) => persisted || requestAnimationFrame(() => dialog.open || show({ jump: true })));
+addEventListener("pageshow", ({ persisted }) => persisted || afterBrowser(() => dialog.open || show({ jump: true })));
