@@ -12,8 +12,17 @@ from harness.links.streams import Stream, read_all, remaining
 Headers = tuple[tuple[str, bytes], ...]
 
 _HEAD_TOO_LARGE = 431
-# Calls repeat, and checking their headers again would cost more than sending them.
-_checked_request = lru_cache(maxsize=512)(h11.Request)
+
+
+@lru_cache(maxsize=512)
+def _checked_head(method: str, target: str, headers: Headers) -> tuple[h11.Request, bytes]:
+    """Calls repeat, and checking their headers again would cost more than sending them."""
+    try:
+        request = h11.Request(method=method, target=target, headers=[(name.encode(), value) for name, value in headers])
+        return request, h11.Connection(h11.CLIENT).send(request)
+    except (h11.LocalProtocolError, UnicodeError):
+        # h11 would quote the header, which may hold a token.
+        raise Unsendable("the method or a header is not valid HTTP. Look for a line break or NUL") from None
 
 
 class HttpExchange:
@@ -21,15 +30,11 @@ class HttpExchange:
 
     def __init__(self, stream: Stream, method: str, target: str, headers: Headers, body: bytes, deadline: float):
         self._stream = stream
+        request, request_head = _checked_head(method, target, headers)
+        stream.send(request_head + body, deadline)
+        # To read the response, h11 must have seen the request's head. It is shown that while the stack works.
         self._http = http = h11.Connection(h11.CLIENT, max_incomplete_event_size=limits.MIB)
-        try:
-            request = _checked_request(method=method, target=target, headers=headers)
-            # The body goes as it is, after its Content-Length. h11 needs only the head to read the response.
-            message = http.send(request) + body
-        except (h11.LocalProtocolError, UnicodeError):
-            # h11 would quote the header, which may hold a token.
-            raise Unsendable("the method or a header is not valid HTTP. Look for a line break or NUL") from None
-        stream.send(message, deadline)
+        http.send(request)
         head = self._next(deadline)
         while not (isinstance(head, h11.Response) or http.their_state is h11.SWITCHED_PROTOCOL):
             remaining(deadline)
