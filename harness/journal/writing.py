@@ -12,9 +12,10 @@ import msgspec
 from harness.base.errors import HarnessError, UsageError
 from harness.base.files import refuse_existing
 from harness.base.shelves import Pile
-from harness.journal.records import BeginRecord, Record, RunRecord
+from harness.journal.records import BeginRecord, EndRecord, Record, RunRecord
 
 _encode = msgspec.json.Encoder().encode
+_BATCH_BYTES = 64 * 1024
 
 
 class JournalFull(HarnessError):
@@ -62,20 +63,26 @@ class JournalWriter:
         self._is_live = is_live
         self._descriptor: int | None = None
         self._failure = ""
+        self._batch = bytearray()
 
     @property
     def is_begun(self) -> bool:
         return self._descriptor is not None
 
     def write(self, record: Record) -> None:
-        """The record is with the operating system when this returns."""
+        """A live run's record is with the operating system when this returns. Others are by their `end` record."""
         if isinstance(record, RunRecord):
             for piece in _header_pieces(record):
                 self._append(piece)
-        else:
+        elif self._is_live:
             # After a power cut, nothing else would tell whose its rows are.
-            may_write = self._is_live and isinstance(record, BeginRecord) and (record.writes or record.cleanup)
+            may_write = isinstance(record, BeginRecord) and (record.writes or record.cleanup)
             self._append(encode(record), sync=bool(may_write))
+        else:
+            self._batch += encode(record)
+            if len(self._batch) > _BATCH_BYTES or isinstance(record, EndRecord):
+                self._append(bytes(self._batch))
+                self._batch.clear()
 
     def _append(self, line: bytes, *, sync: bool = False) -> None:
         if self._descriptor is None:
