@@ -44,7 +44,7 @@ class Grid:
 
     def pass_rate(self, probe: str) -> str:
         """Over the runs in which it passed or failed."""
-        states = [run.states[probe] for run in self.runs if run.states.get(probe) in CHECKED]
+        states = [state for run in self.runs if (state := run.states.get(probe)) in CHECKED]
         return f"{states.count('pass')}/{len(states)} passed" if states else ""
 
     def _rank(self, result: Latest) -> tuple[int, int]:

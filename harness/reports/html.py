@@ -42,7 +42,7 @@ def html_page(overview: Overview) -> str:
         troubled=sum(overview.counts[state] for state in (*FAILING, *NOT_MEASURED)),
         variations=_by_variation(overview.results),
         listed=listed,
-        flaky_passes=[result for result in listed if result.outcome.state == "pass" and overview.flaky(result)],
+        flaky_passes=list(filter(overview.is_flaky_pass, listed)),
         meanings=meanings([result.outcome for result in listed]),
         place=place,
         first_runs=_first_runs(overview, listed),

@@ -36,7 +36,7 @@ class Overview:
         self.current = [run for run in self.runs if run in current]
         noticed = [notice for run in self.current for notice in run.notices]
         suspects = self.results if any(history.flaky for history in found.values()) else ()
-        self.flaky_passes = Pile(Latest, (one for one in suspects if one.outcome.state == "pass" and self.flaky(one)))
+        self.flaky_passes = Pile(Latest, filter(self.is_flaky_pass, suspects))
         self.flaky_notice = flaky_notice(
             f"{one.outcome.id}: {flaky.rate} on this build of {one.run.journal.target}"
             for one in self.flaky_passes
@@ -53,3 +53,6 @@ class Overview:
         """Over its runs, whatever the latest one says."""
         history = self.histories[result.run.journal.target, result.run.journal.evidence]
         return history.flaky.get(result.outcome.id) if result.outcome.state in CHECKED else None
+
+    def is_flaky_pass(self, result: Latest) -> bool:
+        return result.outcome.state == "pass" and self.flaky(result) is not None
