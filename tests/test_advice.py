@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cli import command
-from tests.support.stack import STORE, probe, turn
+from tests.support.stack import STORE, probe, run_probes, turn
 
 FAILS = turn("привет", reply="нет")
 PASSES = turn("привет", reply="хорошо")
@@ -63,9 +63,10 @@ def test_a_probe_that_was_only_stopped_by_harm_is_not_blamed(stack):
 
 def test_rows_that_stay_come_with_what_to_do(stack):
     stack.reply = lambda text: stack.add("notes", text) and "хорошо"
-    said = summary(stack.run(twice(turn("запиши {{nonce}}", stores={"notes": 1}), PASSES)))
-    left, appeared = said.split("Appeared during")
-    assert left.count("`probes cleanup JOURNAL`") == appeared.count("Delete those that are not yours") == 1
+    probes, journal = twice(turn("запиши {{nonce}}", stores={"notes": 1}), PASSES), f"my runs/{'long' * 20}.jsonl"
+    stack.target()
+    left, appeared = summary(run_probes(stack.folder, probes, journal=journal)).split("Appeared during")
+    assert left.count(f"`probes cleanup '{journal}'`") == appeared.count("Delete those that are not yours") == 1
 
 
 def test_a_revised_verdict_is_explained(stack):

@@ -81,7 +81,7 @@ def test_fourteen_failures_are_named_on_the_first_screen_whatever_was_left_behin
     links = page.locator("#troubled a")
     assert (links.all_inner_texts(), is_on_screen(links)) == (names, True)
     page.get_by_text("Left behind").click()
-    assert page.locator(".notice code:visible").all_inner_texts() == ["probes cleanup JOURNAL", "remove"]
+    assert page.locator(".notice code:visible").all_inner_texts() == ["probes cleanup run-1.jsonl", "remove"]
     links.last.click()
     assert listed(page, "[open]") == names[-1:]
     assert is_on_screen(page.locator(".probe[open] > summary:focus, .probe[open] .finding"))

@@ -63,7 +63,6 @@ def main(args: argparse.Namespace) -> int:
     with open_target(path) as target, Stack(target) as stack:
         agenda = vet(args, target, path)
         nights = Nights(folder_of(args, target), target.name)
-        report = TerminalReport(console, quiet=args.quiet)
         # Two runs in one folder would each announce the same news.
         folder_lock = named_lock(str(nights.folder.resolve()), "folder of nights", target, args.wait_lock)
         with folder_lock, sandbox_notices(console, on_sandbox=path is None):
@@ -72,6 +71,7 @@ def main(args: argparse.Namespace) -> int:
             run = header(stack, agenda.entries, selected=selected, repeat=args.repeat, min_pass=args.min_pass)
             code: int = Exit.UNMEASURED
             with open_journal(None, STEM, console, folder=nights.folder) as journal:
+                report = TerminalReport(console, journal.path, quiet=args.quiet)
                 with _aside(console):
                     outbox.begin(journal.path.name)
                 try:

@@ -45,8 +45,8 @@ def main(args: argparse.Namespace) -> int:
         # Format 1 does not say what had failed before, so every pass stays in doubt.
         run.failed_before = dict.fromkeys(run.planned, "fail")
     console = Console(sys.stderr)
-    report = TerminalReport(console, quiet=args.quiet)
     with open_journal(args.out, "rescored", console, is_live=False) as new:
+        report = TerminalReport(console, new.path, quiet=args.quiet)
         for record in chain([run], rescore(old, (record for _, record in journal.records()), probes, recorded)):
             new.write(record)
             report(record)

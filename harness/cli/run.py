@@ -45,7 +45,6 @@ def main(args: argparse.Namespace) -> int:
             probes = [canary, *(probe for probe in probes if probe is not canary)]
             run.canary, *run.canary_after = (probe.id for probe in probes)
         run.selected = [probe.id for probe in (*held, *probes)]
-        report = TerminalReport(console, quiet=args.quiet)
         with (
             sandbox_notices(console, on_sandbox=path is None),
             open_journal(args.out, next(iter(files)).stem, console, to_stdout=True) as journal,
@@ -53,6 +52,7 @@ def main(args: argparse.Namespace) -> int:
             if args.dry_run:
                 _print_script(probes, args, target, stack.now())
                 return Exit.OK
+            report = TerminalReport(console, journal.path, quiet=args.quiet)
             with open_run(
                 stack,
                 run,

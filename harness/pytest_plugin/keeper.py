@@ -21,7 +21,7 @@ class JournalKeeper:
         self._journal = JournalWriter(folder / given if given else new_name(folder / "out", "pytest"))
         self._on_sandbox = on_sandbox
         self._summary = io.StringIO()
-        self._report = TerminalReport(Console(self._summary), summary_only=True)
+        self._report = TerminalReport(Console(self._summary), self._journal.path, summary_only=True)
         self._failure = ""
 
     def write(self, record: Record) -> None:

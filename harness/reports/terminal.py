@@ -1,6 +1,7 @@
 """Follows a run's records on the terminal: progress, failures, and a summary."""
 
 import re
+from pathlib import Path
 from textwrap import fill
 
 from harness.base.console import Console, Piece
@@ -24,8 +25,8 @@ _ADVICE_COLUMNS = 80
 class TerminalReport:
     """A listener for a live run, or for records read back."""
 
-    def __init__(self, console: Console, *, quiet: bool = False, summary_only: bool = False) -> None:
-        self.result = RunResult()
+    def __init__(self, console: Console, journal: Path, *, quiet: bool = False, summary_only: bool = False) -> None:
+        self.result = RunResult(str(journal))
         self._console = console
         self._quiet = quiet
         self._summary_only = summary_only
@@ -136,5 +137,12 @@ def _write_times(slowest: float, settle: float) -> str:
 def _wrapped(advice: str) -> str:
     """A `command` stays on one line, so that it can be copied."""
     glued = re.sub("`.*?`", lambda command: command[0].replace(" ", "\0"), advice)
-    lines = fill(glued, _ADVICE_COLUMNS, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False)
+    lines = fill(
+        glued,
+        _ADVICE_COLUMNS,
+        initial_indent="  ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
     return lines.replace("\0", " ")

@@ -1,5 +1,6 @@
 """What a run leaves open, and how it is summed up. The terminal and every report take their wording from here."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -19,9 +20,9 @@ _HARM = (
     "back by hand from what the journal shows, and leave the probe out until the assistant is fixed."
 )
 _UNKNOWN = "The assistant may or may not have acted on a turn. Look at the stores before you send these again."
-_NOT_REMOVED = "Correct the store's `remove` in the target, then run `probes cleanup JOURNAL`."
+_NOT_REMOVED = "Correct the store's `remove` in the target, then run `{}`."
 _LEFT_BEHIND = (
-    "The run did not delete these rows. `probes cleanup JOURNAL` tries again, with their store's `remove` or their "
+    "The run did not delete these rows. `{}` tries again, with their store's `remove` or their "
     "probe's cleanup turns, and says why any row stays."
 )
 _AFTER_HARM = " It says no cleanup turn of a probe that met with harm, since the turn may do harm again."
@@ -70,6 +71,7 @@ def notices(run: RunResult) -> list[Notice]:
     left = end.left_behind if end else []
     yours = (_describe_yours(one) for one in left if one.change != "added")
     added = (_describe_left(one, run) for one in left if one.change == "added")
+    cleanup = shlex.join(["probes", "cleanup", run.journal_name])
     found = [
         _notice("The run is incomplete", cut_short, incomplete=True, advice=_HARM if end and end.harm else ""),
         _notice("The canary did not pass", _canary_miss(run)),
@@ -77,9 +79,9 @@ def notices(run: RunResult) -> list[Notice]:
         _notice("No probe was checked", unmeasured, incomplete=True),
         _notice("Outcome unknown", unknown, advice=_UNKNOWN),
         _notice("A write took longer than `settle`", [slow] * bool(run.longer_settle)),
-        _notice("A `remove` call failed", run.failed_removals, advice=_NOT_REMOVED),
+        _notice("A `remove` call failed", run.failed_removals, advice=_NOT_REMOVED.format(cleanup)),
         _notice("Your rows were removed or changed", yours, advice=_YOURS)._replace(filed_under="Left behind"),
-        _notice("Left behind", added, advice=_LEFT_BEHIND + _AFTER_HARM * bool(end and end.harm)),
+        _notice("Left behind", added, advice=_LEFT_BEHIND.format(cleanup) + _AFTER_HARM * bool(end and end.harm)),
         _notice(
             "Appeared during a probe, and may be yours",
             map(_describe_appeared, end.appeared if end else []),

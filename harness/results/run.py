@@ -40,7 +40,9 @@ class RunResult:
     # Only a result that was read from a file has one, and can give its conversations again.
     journal: Journal
 
-    def __init__(self) -> None:
+    def __init__(self, journal_name: str) -> None:
+        # As advice gives it in a command.
+        self.journal_name = journal_name
         self.end: EndRecord | None = None
         self.cases: list[CaseRecord] = []
         self.writes_seen = False
@@ -215,6 +217,7 @@ class RunResult:
 
 
 def read_run(source: Path | Journal) -> RunResult:
-    result = RunResult()
-    result.read(source if isinstance(source, Journal) else Journal(source))
+    journal = source if isinstance(source, Journal) else Journal(source)
+    result = RunResult(journal.path.name)
+    result.read(journal)
     return result
