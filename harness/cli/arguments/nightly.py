@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dir",
         type=Path,
         metavar="FOLDER",
-        help="the folder for the journals, report.html and alerts.json, the undelivered alerts "
-        "(default: out/nightly/TARGET)",
+        help="the folder for report.html, the undelivered alerts in alerts.json, and the journals, of which only "
+        "night-*.jsonl are read (default: out/nightly/TARGET)",
     )
     add(
         "--keep-days",
