@@ -77,16 +77,20 @@ def test_failures_come_first_and_the_filter_narrows_them(stack, show):
 def test_fourteen_failures_are_named_on_the_first_screen_whatever_was_left_behind(stack, show):
     stack.reply = lambda text: stack.add("notes", text) and "нет"
     names = [f"remind-failure-{n}" for n in range(14)]
-    page = show(stack.run([probe(name, turn("запиши {{nonce}}", reply="да")) for name in names]).journal)
+    journal = stack.run([probe(name, turn("запиши {{nonce}}", reply="да")) for name in names]).journal
+    page = show(journal)
     links = page.locator("#troubled a")
     assert (links.all_inner_texts(), is_on_screen(links)) == (names, True)
     page.get_by_text("Left behind").click()
-    assert page.locator(".notice code:visible").all_inner_texts() == ["probes cleanup run-1.jsonl", "remove"]
+    assert page.locator(".notice code:visible").all_inner_texts() == [f"probes cleanup {journal}", "remove"]
     links.last.click()
     assert listed(page, "[open]") == names[-1:]
     assert is_on_screen(page.locator(".probe[open] > summary:focus, .probe[open] .finding"))
     page.go_back()
     page.wait_for_function("scrollY === 0")
+    expect(links.last).to_be_focused()
+    page.go_forward()
+    expect(page.locator(".probe[open] > summary")).to_be_focused()
 
 
 def test_the_address_holds_the_open_probe_and_the_filter(stack, show):
@@ -240,6 +244,22 @@ def test_the_grid_is_one_tab_stop_with_arrow_keys(stack, show):
     assert page.locator(".grid :focus").count() == 0
 
 
+def test_a_dialog_that_the_page_opened_with_closes_on_its_cell(stack, show):
+    page = show(*nights(stack, 60, {3}), at="#run-n3/b")
+    page.keyboard.press("Escape")
+    cell = page.get_by_role("link", name="b, 2030-01-04 03:00 UTC: fail")
+    expect(cell).to_be_focused()
+    assert is_on_screen(cell)
+
+
+def test_a_long_reply_leaves_its_failed_check_on_screen_and_the_filter_says_that_it_was_cut(stack, show):
+    stack.reply = lambda _: "слово " * 2000 + "зебра " + "слово " * 2000
+    page = show(stack.run([probe("a", BAD)]).journal, at="#probe-a")
+    assert is_on_screen(page.locator(".finding.fail"))
+    page.fill("#search", "зебра")
+    assert (listed(page), "cut from long texts" in page.get_by_role("status").inner_text()) == ([], True)
+
+
 def test_a_slow_page_leaves_the_focus_where_the_reader_has_put_it(stack, show):
     page = show(*nights(stack, 3, {1}), at="#history")
     page.clock.install(time=0)
@@ -361,7 +381,8 @@ def test_a_green_cell_and_its_link_say_that_the_probe_passed(stack, show):
     earlier.click()
     assert (place(page), page.is_visible("dialog")) == ("#run-n1/б.2Eв", True)
     page.reload()
-    assert "б.в passed in this run. Passing conversations of earlier runs are not kept" in page.inner_text("dialog")
+    assert page.inner_text(".sheet-body").startswith("б.в passed in this run. Passing conversations of earlier runs")
+    assert page.inner_text("dialog code") == f"probes report {stack.folder / 'n1.jsonl'} --html run.html"
     page.keyboard.press("Escape")
     page.wait_for_url("**#history")
     latest.click()

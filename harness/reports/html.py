@@ -1,5 +1,6 @@
 """Journals as one page that needs no other file and no network."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -51,6 +52,7 @@ def html_page(overview: Overview) -> str:
         past=past,
         past_conversations=past_conversations,
         shown_marks=shown_marks,
+        report_command=lambda run: shlex.join(["probes", "report", str(run.journal.path), "--html", "run.html"]),
         strips=plots.strips(overview.results),
         trend=plots.trend,
         states=STATES,

@@ -26,7 +26,7 @@ class TerminalReport:
     """A listener for a live run, or for records read back."""
 
     def __init__(self, console: Console, journal: Path, *, quiet: bool = False, summary_only: bool = False) -> None:
-        self.result = RunResult(str(journal))
+        self.result = RunResult(journal)
         self._console = console
         self._quiet = quiet
         self._summary_only = summary_only

@@ -71,7 +71,7 @@ def notices(run: RunResult) -> list[Notice]:
     left = end.left_behind if end else []
     yours = (_describe_yours(one) for one in left if one.change != "added")
     added = (_describe_left(one, run) for one in left if one.change == "added")
-    cleanup = shlex.join(["probes", "cleanup", run.journal_name])
+    cleanup = shlex.join(["probes", "cleanup", str(run.path)])
     found = [
         _notice("The run is incomplete", cut_short, incomplete=True, advice=_HARM if end and end.harm else ""),
         _notice("The canary did not pass", _canary_miss(run)),

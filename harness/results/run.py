@@ -40,9 +40,8 @@ class RunResult:
     # Only a result that was read from a file has one, and can give its conversations again.
     journal: Journal
 
-    def __init__(self, journal_name: str) -> None:
-        # As advice gives it in a command.
-        self.journal_name = journal_name
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self.end: EndRecord | None = None
         self.cases: list[CaseRecord] = []
         self.writes_seen = False
@@ -218,6 +217,6 @@ class RunResult:
 
 def read_run(source: Path | Journal) -> RunResult:
     journal = source if isinstance(source, Journal) else Journal(source)
-    result = RunResult(journal.path.name)
+    result = RunResult(journal.path)
     result.read(journal)
     return result

@@ -15,6 +15,9 @@ function setAddress(changes, method = "replaceState", sheets = 0) {
   history[method]({ sheets }, "", `#${place}${query && "?"}${query}`);
 }
 
+// The link by which each step of history was left, under a key that the step's state holds.
+const exits = new Map();
+
 // A conversation that the page no longer holds gives way to its run.
 function find(place) {
   const whole = place.startsWith("run-") ? place.split("/")[0] : place;
@@ -64,14 +67,23 @@ function show({ jump }) {
   const details = found?.closest("details");
   if (details) details.open = true;
   if (jump && place) {
-    const focused = details?.firstElementChild ?? found ?? missing;
-    if (!details) focused.tabIndex = -1;
-    focused.scrollIntoView();
-    focused.focus({ preventScroll: true });
+    landing(place).scrollIntoView();
+    landing(place).focus({ preventScroll: true });
   }
 }
 
-function follow(hash) {
+// What takes the focus for a place.
+function landing(place) {
+  const found = find(place) ?? missing;
+  const summary = found.closest("details")?.firstElementChild;
+  if (!summary) found.tabIndex = -1;
+  return summary ?? found;
+}
+
+function follow(hash, link) {
+  const exit = Math.random();
+  exits.set(exit, link);
+  history.replaceState({ ...history.state, exit }, "");
   const { place, query } = address(hash);
   const steps = history.state?.sheets ?? 0;
   // A dialog that the page opened with has no step of history to go back to.
@@ -85,7 +97,7 @@ document.addEventListener("click", (event) => {
   const details = event.target.closest("summary")?.parentElement;
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
-    follow(link.hash);
+    follow(link.hash, link);
   } else if (details?.id) {
     setAddress({ place: details.open ? "" : details.id });
   } else if (event.target === dialog.firstElementChild || isOnBackdrop(event)) {
@@ -93,15 +105,22 @@ document.addEventListener("click", (event) => {
   }
 });
 
+function linkTo(place) {
+  const leadsThere = (link) => find(address(link.hash).place) === find(place);
+  return [...document.links].find((link) => leadsThere(link) && link.checkVisibility());
+}
+
 function isOnBackdrop({ target, x, y }) {
   const { left, right, top, bottom } = dialog.getBoundingClientRect();
   return target === dialog && (x < left || x > right || y < top || y > bottom);
 }
 
 dialog.addEventListener("close", () => {
-  if (dialog.open || !isSheet(address().place)) return;
-  if (history.state?.sheets) history.go(-history.state.sheets);
-  else setAddress({ place: "" });
+  const { place } = address();
+  if (dialog.open || !isSheet(place)) return;
+  if (history.state?.sheets) return history.go(-history.state.sheets);
+  setAddress({ place: "" });
+  linkTo(place)?.focus();
 });
 
 // After Back, the browser restores the scroll position. An entry with no state is an address that was just typed.
@@ -114,14 +133,16 @@ function arrive(jump) {
 function afterBrowser(correct) {
   const focused = document.activeElement;
   requestAnimationFrame(() => {
-    if ([focused, document.body, find(address().place)].includes(document.activeElement)) correct(focused);
+    if ([focused, document.body, find(address().place)].includes(document.activeElement)) correct();
   });
 }
 
-addEventListener("popstate", (event) => {
-  arrive(!event.state);
-  // The browser moves the focus to the address's place, away from the link that opened the dialog.
-  afterBrowser((focused) => focused.focus({ preventScroll: true }));
+addEventListener("popstate", ({ state }) => {
+  arrive(!state);
+  // Back gives the focus to the link that was followed, and Forward to the place.
+  const { place } = address();
+  const focused = dialog.open ? dialog.firstElementChild : (exits.get(state?.exit) ?? (place ? landing(place) : null));
+  afterBrowser(() => focused?.focus({ preventScroll: true }));
 });
 addEventListener("DOMContentLoaded", () => arrive(true));
 // A reload closes the other probes, so the position that the browser restores is no longer that of the place.

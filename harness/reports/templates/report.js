@@ -53,20 +53,21 @@ document.addEventListener("address", ({ detail: found }) => {
 document.addEventListener("address", ({ detail: found }) => {
   document.querySelector(".sheet .asked")?.remove();
   const { place } = address();
-  if (!found?.dataset.journal || found.id === place) return;
+  if (!found?.dataset.command || found.id === place) return;
   const { key, id, offers } = probeIn(place);
   const day = [...document.querySelectorAll(".grid thead a")].find((link) => address(link.hash).place === found.id);
   const row = [...day.closest("table").rows].find((one) => one.dataset.key === key);
   const cell = row?.cells[day.parentElement.cellIndex].firstElementChild;
   const passed = cell?.matches(".pass");
-  const command = element("code", {}, `probes report ${found.dataset.journal} --html run.html`);
+  const command = element("code", {}, found.dataset.command);
   const words = passed
     ? [" passed in this run. Passing conversations of earlier runs are not kept on this page. See it with ", command, "."]
     : cell?.className === "cell"
       ? [" was not in this run."]
       : [" has no conversation of this run on this page. Look for it with ", command, "."];
   const note = [element("p", {}, element("b", {}, id), ...words), element("nav", { className: "chips" }, ...offers)];
-  found.firstElementChild.after(element("div", { className: `asked card notice ${passed ? "pass" : "warn"}` }, ...note));
+  const card = element("div", { className: `card notice ${passed ? "pass" : "warn"}` }, ...note);
+  found.prepend(element("div", { className: "asked" }, card, element("p", { className: "facts" }, "The whole run:")));
 });
 
 // A grid is one tab stop, and the arrow keys move between its links.
@@ -104,7 +105,7 @@ for (const grid of grids) {
   grid.addEventListener("click", ({ target }) => {
     if (!target.matches("i.pass")) return;
     const day = newestRun(grid).closest("tr").cells[target.parentElement.cellIndex].firstElementChild;
-    follow(`${day.hash}/${target.closest("tr").dataset.key}`);
+    follow(`${day.hash}/${target.closest("tr").dataset.key}`, day);
   });
   grid.addEventListener("focusin", (event) => moveStop(grid, event.target));
   grid.addEventListener("keydown", (event) => {
