@@ -185,3 +185,13 @@ def test_a_pass_on_a_rerun_is_flaky_and_a_known_failure_stays_known_everywhere(s
     known = stack.run([probe("b", GOOD | {"known": {"reply": "old bug"}})], "--repeat", 2)
     assert ("1/2 b known" in known.stderr, "now pass" in known.stderr) == (True, False)
     assert headline(known.journal) == "# Not every probe passed: 1 known"
+
+
+def test_a_subfolder_of_nights_is_named_when_it_is_left_out(stack):
+    nights = stack.folder / "nightly" / "home"
+    nights.mkdir(parents=True)
+    stack.run([probe("a", GOOD)])
+    stack.run([probe("b", GOOD)]).journal.rename(nights / "night-1.jsonl")
+    assert "nightly/home: left out, since it is a subfolder" in report(stack.folder, ".").stderr
+    both = report(stack.folder, ".", nights)
+    assert ("left out" in both.stderr, "| b |" in both.stdout) == (False, True)

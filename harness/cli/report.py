@@ -51,7 +51,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _open(paths: list[Path], console: Console) -> Iterator[Journal]:
     """A folder may also hold other kinds of journal, which are passed over."""
-    for path in {path.resolve(): path for path in journals_in(paths)}.values():
+    for path in {path.resolve(): path for path in journals_in(paths, console.line)}.values():
         journal = Journal(path)
         if journal.kind == "probes" or path in paths:
             yield journal.require()

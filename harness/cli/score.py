@@ -18,7 +18,7 @@ def main(args: argparse.Namespace) -> int:
     faults = Faults()
     spec = read_spec(spec_path(args), faults)
     faults.refuse()
-    evidence = gather(journals_in(args.journals), args.target)
+    evidence = gather(journals_in(args.journals, lambda line: say([line])), args.target)
     refuse_older(evidence, args.out)
     verdicts = score(spec, evidence, args.out, probe_files(args))
     replace_file(args.out, as_json_file(verdicts), mode=SHAREABLE)

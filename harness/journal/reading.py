@@ -1,6 +1,6 @@
 """Reads a journal of any format, one record at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -59,10 +59,14 @@ def _finished(line: bytearray, file: BinaryIO) -> bytearray:
     return line
 
 
-def journals_in(paths: Iterable[Path]) -> Iterator[Path]:
-    """A folder stands for the journals in it."""
+def journals_in(paths: Sequence[Path], tell: Callable[[str], None]) -> Iterator[Path]:
+    """A folder stands for the journals in it. Those of its subfolders, such as the nights, are only told of."""
+    named = {path.resolve() for path in paths}
     for path in paths:
         yield from sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
+        for folder in sorted({one.parent for below in ("*", "*/*") for one in path.glob(f"{below}/*.jsonl")}):
+            if folder.resolve() not in named:
+                tell(f"{folder}: left out, since it is a subfolder. Name it to include its journals.")
 
 
 def moment(text: str) -> datetime:
