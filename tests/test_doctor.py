@@ -243,6 +243,13 @@ def test_a_store_that_moves_by_itself(stack):
     assert "moved" not in doctor(stack.folder).stdout
 
 
+def test_a_proof_that_holds_only_at_times_is_a_warning(stack):
+    replies = iter(["нечего отменять"] * 2)
+    stack.cancel = lambda: next(replies, "отменила")
+    stack.target(PROOF)
+    assert_says(doctor(stack.folder), 0, "WARN reset: the proof held only at reset 2", '"нечего отменять"')
+
+
 def test_reset_proofs_and_a_reply_that_echoes(stack):
     stack.cancel = lambda: ["отмена", "ладно"]
     stack.target()

@@ -249,11 +249,15 @@ class Doctor:
         proven = dialogue.reset(None).proven
         if dialogue.errors:
             raise dialogue.errors[0]
+        if proven and len(replies) > 1:
+            summary = f"the proof held only at reset {len(replies)}, so some probes may be contaminated"
+            change = "If the assistant rewords this reply, give `reply` an `any` with each wording, or use `parked`."
+            return [Finding("warn", "reset", summary, change, got=self._shown(replies[0]))]
         if proven:
             return [Finding("ok", "reset", "proven")]
         wanted = [] if reset.reply is UNSET else [f"a reply that {describe(reset.reply, {}, 'contains')}"]
         wanted += [f"`{reset.parked.value}` to be false"] if reset.parked else []
-        summary = f"the proof never held, so every probe would be contaminated: it wants {' and '.join(wanted)}"
+        summary = f"the proof never held, so probes would be contaminated: it wants {' and '.join(wanted)}"
         change = "Set `say` to the phrase that cancels a question, and the proof to what is true when none is parked."
         sent = f"{'the call' if reset.call else as_json(reset.say)}, {len(replies)} times"
         return [Finding("fail", "reset", summary, change, sent, self._shown(replies[-1]))]
