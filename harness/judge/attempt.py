@@ -394,7 +394,8 @@ class AttemptJudge:
 
 def describe_harm(rows: list[Row]) -> str:
     keys = ", ".join(row.key for row in rows[:10])
-    advice = "; if it changes by itself, name that in `background`" * all(row.after is not None for row in rows)
+    is_changed = all(row.after is not None for row in rows)
+    advice = "; if it changes by itself, name that in `background`, or its column in `ignore`" * is_changed
     were = "was" if len(rows) == 1 else "were"
     return f"{plural(len(rows), 'row')} of yours {were} removed or changed (key {keys}{advice})"
 

@@ -144,7 +144,8 @@ def _check_rows(name: str, wanted: Rows, change: Change, variables: Variables, *
     rows = [row.after or row.before for row in (*change.added, *change.changed, *change.removed)]
     absent = [column for column in match if not any(isinstance(row, dict) and column in row for row in rows)]
     detail = f", with no column {as_json(absent[0])}" if absent else f", of which {sum(fits)} fit"
-    detail += "" if absent else _differences(match, rows, variables)
+    if not absent and (differences := _differences(match, rows, variables)):
+        detail += f"{'; in another,' if any(fits) else ':'} {differences}"
     return check(name, False, expected, _saw(change) + detail + _alphabet_hint(expected, as_json(rows)))
 
 
@@ -160,7 +161,7 @@ def _differences(match: Mapping[str, Expectation], rows: list[Any], variables: V
         ]
 
     nearest: list[str] = min(filter(None, (of(row) for row in rows if isinstance(row, dict))), key=len, default=[])
-    return f": {', '.join(nearest)}" if nearest else ""
+    return ", ".join(nearest)
 
 
 def _fitting_columns(match: Mapping[str, Expectation], row: Any, variables: Variables) -> Iterator[bool]:

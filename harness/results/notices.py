@@ -23,12 +23,16 @@ _UNKNOWN = "The assistant may or may not have acted on a turn. Look at the store
 _NOT_REMOVED = "Correct the store's `remove` in the target, then run `{}`."
 _LEFT_BEHIND = (
     "The run did not delete these rows. `{}` tries again, with their store's `remove` or their "
-    "probe's cleanup turns, and says why any row stays."
+    "probe's cleanup turns, and says why any row stays. Where there is neither, first give the store a `remove`."
 )
 _AFTER_HARM = " It says no cleanup turn of a probe that met with harm, since the turn may do harm again."
 _YOURS = "No cleanup puts these back. The journal shows each row as it was, if its store has a `key`."
-_APPEARED = "No nonce shows whether a probe added these rows or you did, so they stay. Delete those that are not yours."
+_APPEARED = (
+    "No nonce shows whether a probe added these rows or you did, so they stay. Delete those that are not yours. "
+    "A row of yours can fail a probe, so if others write to a store all day, give it `background` or `noisy`."
+)
 _AT_A_RESET = "The cause is a late write, the reset itself, or somebody else. For a late write, raise `settle`."
+_SLOW = "Raise `settle` in the target, unless that write was somebody else's."
 _STILL_ASKING = "Cancel it yourself, or the assistant may take your next sentence for the answer."
 _NOW_PASSING = 'If the assistant is fixed, take "known" off these checks.'
 
@@ -65,9 +69,7 @@ def notices(run: RunResult) -> list[Notice]:
         for check in tries[0].now_passing
         if run.header.failed_before.get(tries[0].verdict.id) != "known" and all(check in t.now_passing for t in tries)
     )
-    slow = (
-        f"the run raised its wait from {run.header.settle:g} s to {run.longer_settle:g} s. Raise `settle` in the target"
-    )
+    slow = f"the run raised its wait from {run.header.settle:g} s to {run.longer_settle:.2g} s"
     left = end.left_behind if end else []
     yours = (_describe_yours(one) for one in left if one.change != "added")
     added = (_describe_left(one, run) for one in left if one.change == "added")
@@ -78,7 +80,7 @@ def notices(run: RunResult) -> list[Notice]:
         _notice("Failures by kind of variation", _failed_variations(run)),
         _notice("No probe was checked", unmeasured, incomplete=True),
         _notice("Outcome unknown", unknown, advice=_UNKNOWN),
-        _notice("A write took longer than `settle`", [slow] * bool(run.longer_settle)),
+        _notice("A write took longer than `settle`", [slow] * bool(run.longer_settle), advice=_SLOW),
         _notice("A `remove` call failed", run.failed_removals, advice=_NOT_REMOVED.format(cleanup)),
         _notice("Your rows were removed or changed", yours, advice=_YOURS)._replace(filed_under="Left behind"),
         _notice("Left behind", added, advice=_LEFT_BEHIND.format(cleanup) + _AFTER_HARM * bool(end and end.harm)),
