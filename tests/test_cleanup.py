@@ -50,6 +50,26 @@ def test_with_nothing_to_undo_no_cleanup_and_no_reset_for_it_is_said(home, write
     assert ("tasks: row 2 added by a" in result.stderr) == bool(writes_to)
 
 
+def test_a_row_of_the_owner_s_that_makes_the_count_is_not_deleted_by_the_nonce(home):
+    plain = home.reply
+    home.reply = lambda text: home.add("notes", "к врачу") and "хорошо" if "запиши" in text else plain(text)
+    result = home.run([probe("a", turn(SAVE["say"], stores={"notes": 1}), cleanup=["удали {{nonce}}"])])
+    assert (notes(home), len(result.probes["a"]["left_out"])) == (["хозяйская", "к врачу"], 1)
+    assert "notes: row 2 appeared during a" in result.stderr
+
+
+def test_a_slow_delete_of_the_wrong_row_is_seen_before_the_run_ends_and_is_not_said_again(home):
+    plain, later = home.reply, []
+    home.reply = lambda text: later.append(text) or "хорошо" if "удали" in text else plain(text)
+    home.cancel = lambda: (later and home.later(0.5, plain, later.pop()[:6] + "хозяйская"), "отменила")[1]
+    home.target(poll=10)
+    result = home.run([TIDY])
+    home.target()
+    until(lambda: "хозяйская" not in notes(home))
+    assert (result.returncode, result.statuses) == (3, ["pass", "error"])
+    assert ("held back" in cleanup(home, result.journal).stderr, len(home.turns)) == (True, 2)
+
+
 def test_a_capture_from_a_row_that_never_came_leaves_nothing_to_undo(home):
     home.writes_to = None
     save = turn("запиши {{nonce}}", capture={"text": {"store": "notes", "column": "text"}}, reply="{{text}}")

@@ -36,11 +36,10 @@ def main(args: argparse.Namespace) -> int:
 
 def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: float, dry_run: bool = False) -> Exit:
     console, hide = Console(sys.stderr), stack.target.secrets.hide
-    recovery = Recovery((record for _, record in journal.records()), stack.shape)
-
-    file = stack.file
-    earlier = read_run(journal)
-    if earlier.end and earlier.end.harm:
+    file, earlier = stack.file, read_run(journal)
+    met_harm = bool(earlier.end and earlier.end.harm)
+    recovery = Recovery((record for _, record in journal.records()), stack.shape, stopped_at_harm=met_harm)
+    if met_harm:
         console.line(("That run stopped at harm. No cleanup puts your rows back: its journal shows them.", "yellow"))
     if not earlier.is_closed:
         # A turn may have been in flight for up to `timeout` after the last record, and its write may lag.

@@ -62,6 +62,12 @@ class Footprint:
         places = {(store, key) for key in self.own(store)} - self.swept
         return sum(self._is_claimed(place) or place in self.vouched for place in places)
 
+    def may_hold_nonce(self, store: str) -> bool:
+        """A counted store does not show what its new row holds."""
+        if store in self.standing and self.standing[store].rows:
+            return any(place[0] == store and place not in self.swept for place in self.claimed())
+        return self.rows_in(store) > 0
+
     def has_company(self, store: str) -> bool:
         """A new row that is not known to be its own stands there too."""
         return store in self._crowded or (

@@ -28,7 +28,7 @@ from harness.judge.attempt import AttemptJudge, describe_fall, describe_harm
 from harness.judge.footprint import Footprint
 from harness.judge.leaks import LeakDetector
 from harness.judge.leftovers import Leftovers
-from harness.judge.ownership import Author, Ownership, Whose
+from harness.judge.ownership import Author, Ownership, Place, Whose
 from harness.judge.revisions import Revisions
 from harness.probe.definition import Probe, Turn
 
@@ -83,6 +83,11 @@ class Judge:
             is_late = ended is not None and (row.before is None or self._revisions.is_within_poll(ended.cleaned_at))
             row.aside = is_late or (row.background and not is_own)
         return owners
+
+    def deletes_under_way(self) -> set[Place]:
+        """The rows that still stand, less than `poll` after their probe asked for them to be taken away."""
+        claims = self.ownership.claims.items()
+        return {place for place, author in claims if self._revisions.is_within_poll(author.cleaned_at)}
 
     def _is_during_turn(self, step: AnyStep) -> bool:
         if self.running is None or not isinstance(step, TurnRecord | ReadingRecord):

@@ -37,12 +37,19 @@ def may_say(attempt: AttemptJudge, number: int) -> bool:
     rows = {store: footprint.rows_in(store) for store in _stores_to_undo(attempt)}
     if not (any(rows.values()) and all(map(footprint.has_written, rows))):
         return False
+    if is_aimed_by_nonce(turn.say) and not any(map(footprint.may_hold_nonce, rows)):
+        return False
     if not _names_a_row(turn) and any(map(footprint.has_company, rows)):
         return False
     if len(rows) == len({turns[n - 1].say for n in aimed}) == 1:
         return True
     # Nothing tells which turn is for which row, so they are said only as a whole, with a row for each.
     return (attempt.cleanup_said.issuperset(said) if said else all(rows.values())) and sum(rows.values()) >= len(left)
+
+
+def is_aimed_by_nonce(say: str) -> bool:
+    """And by no capture."""
+    return set(names_in(say)) - {"now"} == {"nonce"}
 
 
 def aimed_turns(attempt: AttemptJudge) -> list[int]:

@@ -18,6 +18,7 @@ from harness.probe.thinking import UNCLOSED, without_thinking
 from harness.runner.opinions import ModelJudge
 from harness.runner.readback import Readback, Tell
 from harness.runner.recorder import Recorder
+from harness.runner.signals import is_stopping
 from harness.target.failures import RateLimited
 from harness.target.stack import Stack
 
@@ -121,8 +122,11 @@ class Dialogue:
                         raise CallError(UNCLOSED)
                 record.proven = self._is_proven(record.reply or "")
                 if record.proven is not False or sends == RESET_SENDS:
-                    # What lands after any other reset is seen by the turn that follows it.
-                    self.readback.watch(record, "settle" if probe is None else "none")
+                    if probe is None:
+                        self._watch_to_the_end(record)
+                    else:
+                        # What lands later is seen by the turn that follows.
+                        self.readback.watch(record)
                     record.stores = net(record.changes)
             except CallError as error:
                 self.fail(record, error)
@@ -131,6 +135,11 @@ class Dialogue:
             if record.error or record.proven is not False:
                 break
         return record
+
+    def _watch_to_the_end(self, record: ResetRecord) -> None:
+        """A delete that has not landed yet may still take another row, and after this nobody would see that."""
+        due = set() if is_stopping() or self.judge.halt else self.judge.deletes_under_way()
+        self.readback.watch(record, "settle", lambda _: _stand(due, record), patient=True)
 
     def remove(self, places: Iterable[Place], probe: str | None, attempt: int = 1) -> None:
         """One row at a time, each on a fresh reading, since taking one away may give the next another key."""
@@ -150,7 +159,7 @@ class Dialogue:
 
     def _remove(self, record: RemoveRecord) -> None:
         def stands(_: object) -> bool:
-            return not any(store == record.store and row.key == record.key for store, row in each_row(record.changes))
+            return _stand({(record.store, record.key)}, record)
 
         try:
             row = (self.readback.last[record.store].rows or {})[record.key]
@@ -178,3 +187,8 @@ class Dialogue:
         except Undecided as error:
             raise CallError(str(error)) from None
         return not (reset.parked and self.stack.is_parked())
+
+
+def _stand(places: set[Place], step: AnyStep) -> bool:
+    """The step has left one of these rows untouched."""
+    return bool(places - {(store, row.key) for store, row in each_row(step.changes)})

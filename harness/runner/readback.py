@@ -92,7 +92,8 @@ class Readback:
             if elapsed >= seconds:
                 return None
             left = began + seconds - monotonic()
-            what = "late writes" if not awaited else "the cleanup to land" if step.cleanup else "an expected write"
+            awaited_one = "the cleanup to land" if step.cleanup or step.probe is None else "an expected write"
+            what = awaited_one if awaited else "late writes"
             self._tell(f"waiting {'up to ' * bool(awaited)}{seconds:g} s for {what}")
             if awaited:
                 return min(left, max(_FIRST_PAUSE_SECONDS, min(elapsed / 2, _LONGEST_PAUSE_SECONDS)))

@@ -7,10 +7,21 @@ from msgspec.structs import replace
 
 from harness.journal.changes import Reading, checksum
 from harness.journal.conversations import Conversation, each_conversation
-from harness.journal.records import MASK, BeginRecord, Change, Changes, ReadingRecord, Record, Row, Shape, each_row
+from harness.journal.records import (
+    MASK,
+    BeginRecord,
+    Change,
+    Changes,
+    ReadingRecord,
+    Record,
+    Row,
+    Shape,
+    TurnRecord,
+    each_row,
+)
 from harness.judge.ownership import Author, Ownership, Place
+from harness.judge.undoing import is_aimed_by_nonce
 from harness.probe.definition import Probe, Turn
-from harness.probe.placeholders import names_in
 from harness.runner.attempt import Attempt
 from harness.runner.runner import Runner
 
@@ -27,12 +38,13 @@ class Remains:
 
 
 class Recovery:
-    def __init__(self, records: Iterable[Record], shape: Shape) -> None:
+    def __init__(self, records: Iterable[Record], shape: Shape, *, stopped_at_harm: bool) -> None:
         # The stores that the run wrote to, or may have.
         self.written: set[str] = set()
         # A probe was cut off, and format 1 has no record of its nonce.
         self.lacks_a_nonce = False
         self._listening = shape.listening
+        self._stopped_at_harm = stopped_at_harm
         self._attempts: dict[str, Remains] = {}
         self._ownership = Ownership()
         # By store and checksum of the key: the rows that stood before they could hold a nonce.
@@ -72,13 +84,15 @@ class Recovery:
                 self._older.add((store, checksum(row.key)))
         self.written |= got.union(begin.writes + begin.may_write if verdict.outcome_unknown else ()) - self._listening
 
-        # A turn that has done harm may do so again.
-        says = [] if verdict.halt else [turn.say for turn in begin.cleanup if MASK not in turn.say]
-        turns = [Turn(say) for say in says if set(names_in(say)) - {"now"} == {"nonce"}]
+        # A turn that has done harm may do so again. One that was said and missed its row may be the late cause.
+        was_said = any(isinstance(step, TurnRecord) and step.cleanup for step in conversation.steps)
+        met_harm = bool(verdict.halt) or (self._stopped_at_harm and was_said)
+        says = [] if met_harm else [turn.say for turn in begin.cleanup if MASK not in turn.say]
+        turns = [Turn(say) for say in says if is_aimed_by_nonce(say)]
         begin = replace(
             begin, writes=sorted(got.intersection(begin.may_write).union(begin.writes)), older={}, worker=""
         )
-        self._attempts[begin.nonce] = Remains(begin, turns, bool(verdict.halt))
+        self._attempts[begin.nonce] = Remains(begin, turns, met_harm)
 
 
 def take_away(runner: Runner, remains: Remains) -> None:
