@@ -23,7 +23,7 @@ class _Usage(NamedTuple):
     cardinals: list[str]
     # What can move or deny a date, if no form has taken it. `@` stands for a phrase that one has.
     shifts: str
-    # Sentences that take leave, and say nothing of the date.
+    # Clauses that take leave, and say nothing of the date.
     farewells: str
 
 
@@ -66,7 +66,8 @@ _USAGES: dict[Language, _Usage] = {
         ["одн[уи]|один", "дв[ае]|двое", "три|трое", "четыре", "пять", "шесть", "семь", "восемь", "девять", "десять"],
         r"\b(?:недел\w+|(?:пол)?(?:месяц\w*|год(?:а|у)?)|(?:через|спустя|за) (?:\w+ ){0,2}(?:день|дня|дней|сут\w+))\b"
         r"|\b(?:не|после|накануне|кроме|вместо|через)[ -](?:(?:на|во?|эт\w+) )*@|\b(?:MONTH)\b",
-        r"(?:до(?: встречи)?|увидимся) завтра|(?:хорош|удачн|отличн|приятн)\w+ (?:вам |тебе )?недели",
+        r"(?:до|до встречи|увидимся|удачи) завтра"
+        r"|(?:желаю )?(?:хорош|удачн|отличн|приятн|продуктивн)[ое]й (?:\w+ )?недели",
     ),
     "en": _Usage(
         {"day before yesterday": -2, "day after tomorrow": 2, "yesterday": -1, "today|tonight": 0, "tomorrow": 1},
@@ -88,7 +89,7 @@ _USAGES: dict[Language, _Usage] = {
         ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"],
         r"\b(?:weeks?|fortnight|months?|years?|days|after next|(?:of|in) (?:MONTH))\b"
         r"|\b(?:not|after|before|except|instead of) (?:(?:on|this) )*@",
-        r"(?:see you|talk to you|until) tomorrow|have an? \w+ week",
+        r"(?:see you|talk to you|until|good luck) tomorrow|have an? \w+ week",
     ),
 }
 # A weekday after «в», «до» or «к». «В среде» is not a day.
@@ -141,8 +142,8 @@ def why_not_day(text: str, day: date, today: date, language: Language) -> str:
 
 
 def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
-    farewell = rf"(?<=[.!?] )(?:{_USAGES[language].farewells})(?![ ,]*\w)"
-    text = re.sub(farewell, "", wording(text)).replace("@", "|")
+    farewell = rf"(?i)(?:[.!?,;\n—–-]|\bи |\band )[ *_]*+(?:{_USAGES[language].farewells})(?! ?[^\W_])"
+    text = wording(re.sub(farewell, ",", text)).replace("@", "|")
     near, forms, shifts = _patterns(language)
 
     def take(pattern: re.Pattern[str]) -> list[re.Match[str]]:
