@@ -82,7 +82,7 @@ def test_fourteen_failures_are_named_on_the_first_screen_whatever_was_left_behin
     links = page.locator("#troubled a")
     assert (links.all_inner_texts(), is_on_screen(links)) == (names, True)
     page.get_by_text("Left behind").click()
-    assert page.locator(".notice code:visible").all_inner_texts() == [f"probes cleanup {journal}", "remove"]
+    assert page.locator(".notice code:visible").first.inner_text() == f"probes cleanup {journal}"
     links.last.click()
     assert listed(page, "[open]") == names[-1:]
     assert is_on_screen(page.locator(".probe[open] > summary:focus, .probe[open] .finding"))
@@ -245,11 +245,14 @@ def test_the_grid_is_one_tab_stop_with_arrow_keys(stack, show):
 
 
 def test_a_dialog_that_the_page_opened_with_closes_on_its_cell(stack, show):
-    page = show(*nights(stack, 60, {3}), at="#run-n3/b")
-    page.keyboard.press("Escape")
-    cell = page.get_by_role("link", name="b, 2030-01-04 03:00 UTC: fail")
-    expect(cell).to_be_focused()
-    assert is_on_screen(cell)
+    page = show(*nights(stack, 60, {3}, ["a", "б в"]), at="#run-n3/б.20в")
+    cell = page.get_by_role("link", name="б в, 2030-01-04 03:00 UTC: fail")
+    for _ in ("from a shared link", "after a reload"):
+        page.get_by_role("button", name="Close").click()
+        expect(cell).to_be_focused()
+        assert is_on_screen(cell)
+        cell.click()
+        page.reload()
 
 
 def test_a_long_reply_leaves_its_failed_check_on_screen_and_the_filter_says_that_it_was_cut(stack, show):

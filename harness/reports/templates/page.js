@@ -15,9 +15,6 @@ function setAddress(changes, method = "replaceState", sheets = 0) {
   history[method]({ sheets }, "", `#${place}${query && "?"}${query}`);
 }
 
-// The link by which each step of history was left, under a key that the step's state holds.
-const exits = new Map();
-
 // A conversation that the page no longer holds gives way to its run.
 function find(place) {
   const whole = place.startsWith("run-") ? place.split("/")[0] : place;
@@ -80,10 +77,11 @@ function landing(place) {
   return summary ?? found;
 }
 
+const linksTo = (hash) => [...document.links].filter((link) => link.hash === hash);
+
 function follow(hash, link) {
-  const exit = Math.random();
-  exits.set(exit, link);
-  history.replaceState({ ...history.state, exit }, "");
+  // The step that is left keeps which link that was, for Back.
+  history.replaceState({ ...history.state, exit: [link.hash, linksTo(link.hash).indexOf(link)] }, "");
   const { place, query } = address(hash);
   const steps = history.state?.sheets ?? 0;
   // A dialog that the page opened with has no step of history to go back to.
@@ -105,11 +103,6 @@ document.addEventListener("click", (event) => {
   }
 });
 
-function linkTo(place) {
-  const leadsThere = (link) => find(address(link.hash).place) === find(place);
-  return [...document.links].find((link) => leadsThere(link) && link.checkVisibility());
-}
-
 function isOnBackdrop({ target, x, y }) {
   const { left, right, top, bottom } = dialog.getBoundingClientRect();
   return target === dialog && (x < left || x > right || y < top || y > bottom);
@@ -120,7 +113,7 @@ dialog.addEventListener("close", () => {
   if (dialog.open || !isSheet(place)) return;
   if (history.state?.sheets) return history.go(-history.state.sheets);
   setAddress({ place: "" });
-  linkTo(place)?.focus();
+  linksTo(`#${encodeURI(find(place).id)}`).find((link) => link.checkVisibility())?.focus();
 });
 
 // After Back, the browser restores the scroll position. An entry with no state is an address that was just typed.
@@ -141,8 +134,12 @@ addEventListener("popstate", ({ state }) => {
   arrive(!state);
   // Back gives the focus to the link that was followed, and Forward to the place.
   const { place } = address();
-  const focused = dialog.open ? dialog.firstElementChild : (exits.get(state?.exit) ?? (place ? landing(place) : null));
-  afterBrowser(() => focused?.focus({ preventScroll: true }));
+  const [hash, number] = state?.exit ?? [];
+  afterBrowser(() => {
+    if (dialog.open) dialog.firstElementChild.focus();
+    else if (hash) linksTo(hash)[number]?.focus();
+    else if (place) landing(place).focus({ preventScroll: true });
+  });
 });
 addEventListener("DOMContentLoaded", () => arrive(true));
 // A reload closes the other probes, so the position that the browser restores is no longer that of the place.
