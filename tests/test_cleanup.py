@@ -70,6 +70,22 @@ def test_a_slow_delete_of_the_wrong_row_is_seen_before_the_run_ends_and_is_not_s
     assert ("held back" in cleanup(home, result.journal).stderr, len(home.turns)) == (True, 2)
 
 
+def test_a_delete_that_lands_after_the_last_reset_is_timed_from_its_turn(home):
+    plain = home.reply
+    home.reply = lambda text: "хорошо" if "удали" in text else plain(text)
+    readings = []
+
+    def read(_):
+        readings.extend([True] * (len(home.turns) == 2 and home.heard[-1] == "отмена"))
+        return home.stores if len(readings) < 2 else home.stores | {"notes": home.stores["notes"][:1]}
+
+    home.routes["/stores"] = read
+    home.target(settle=0.5, poll=30)
+    result = home.run([TIDY])
+    assert (result.returncode, "Left behind" in result.stderr) == (0, False)
+    assert records(result.journal, "reset")[-1]["lag"] >= 0.5
+
+
 def test_a_capture_from_a_row_that_never_came_leaves_nothing_to_undo(home):
     home.writes_to = None
     save = turn("запиши {{nonce}}", capture={"text": {"store": "notes", "column": "text"}}, reply="{{text}}")
@@ -241,6 +257,19 @@ def test_probes_cleanup_takes_away_what_a_killed_run_left(home, remove):
     assert [text.split()[0] for text in home.heard[heard:]] == ([] if remove else ["отмена", "удали", "отмена"])
     heard = len(home.heard)
     assert (cleanup(home, journal).returncode, len(home.heard)) == (0, heard)
+
+
+def test_probes_cleanup_repeats_no_delete_that_a_killed_run_did_not_see_land(home):
+    plain = home.reply
+    home.reply = lambda text: "хорошо" if "удали" in text else plain(text)
+    journal = home.run([TIDY]).journal
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-2]))
+    assert ("held back" in cleanup(home, journal).stderr, len(home.turns)) == (True, 2)
+
+
+def test_probes_cleanup_says_that_a_probe_expected_no_row(home):
+    journal = home.run([probe("a", turn(SAVE["say"], stores={}), cleanup=["удали {{nonce}}"])]).journal
+    assert "since it expected no new row there" in cleanup(home, journal).stderr
 
 
 def test_probes_cleanup_waits_for_a_write_that_was_in_flight(home):

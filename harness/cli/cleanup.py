@@ -38,7 +38,8 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
     console, hide = Console(sys.stderr), stack.target.secrets.hide
     file, earlier = stack.file, read_run(journal)
     met_harm = bool(earlier.end and earlier.end.harm)
-    recovery = Recovery((record for _, record in journal.records()), stack.shape, stopped_at_harm=met_harm)
+    records = (record for _, record in journal.records())
+    recovery = Recovery(records, stack.shape, ended_safely=earlier.is_closed and not met_harm)
     if met_harm:
         console.line(("That run stopped at harm. No cleanup puts your rows back: its journal shows them.", "yellow"))
     if not earlier.is_closed:
@@ -122,11 +123,13 @@ def _why_not_removed(error: str | None, *, can_remove: bool) -> str:
 def _why_not_undone(remains: Remains, said: list[str]) -> Iterator[str]:
     if not remains.begin.cleanup:
         return
-    if remains.met_harm:
-        yield "the probe met with harm, so its cleanup turns are held back: they may do harm again"
+    if remains.is_held_back:
+        yield "the probe may have harmed a row of yours, so its cleanup turns are held back: they could do so again"
     elif not remains.turns:
         yield "none of the probe's cleanup turns is aimed by the nonce alone, so none is said"
     elif any(remains.begin.nonce in text for text in said):
         yield "a cleanup turn was said, but the row stayed"
+    elif remains.rows.keys().isdisjoint(remains.begin.writes):
+        yield "the probe's cleanup turns were left out, since it expected no new row there"
     else:
         yield "the probe's cleanup turns were left out: they might hit another row, or the reset before them failed"

@@ -84,10 +84,10 @@ class Judge:
             row.aside = is_late or (row.background and not is_own)
         return owners
 
-    def deletes_under_way(self) -> set[Place]:
-        """The rows that still stand, less than `poll` after their probe asked for them to be taken away."""
-        claims = self.ownership.claims.items()
-        return {place for place, author in claims if self._revisions.is_within_poll(author.cleaned_at)}
+    def deletes_under_way(self) -> dict[Place, float]:
+        """The rows that still stand less than `poll` after their probe asked for them to go, and when it asked."""
+        asked = ((place, author.cleaned_at) for place, author in self.ownership.claims.items())
+        return {place: moment for place, moment in asked if moment and self._revisions.is_within_poll(moment)}
 
     def _is_during_turn(self, step: AnyStep) -> bool:
         if self.running is None or not isinstance(step, TurnRecord | ReadingRecord):

@@ -29,7 +29,7 @@ _AFTER_HARM = " It says no cleanup turn of a probe that met with harm, since the
 _YOURS = "No cleanup puts these back. The journal shows each row as it was, if its store has a `key`."
 _APPEARED = (
     "No nonce shows whether a probe added these rows or you did, so they stay. Delete those that are not yours. "
-    "A row of yours can fail a probe, so if others write to a store all day, give it `background` or `noisy`."
+    "Such a row can make a count pass or fail, so `match` the nonce, and name what others write in `background`."
 )
 _AT_A_RESET = "The cause is a late write, the reset itself, or somebody else. For a late write, raise `settle`."
 _SLOW = "Raise `settle` in the target, unless that write was somebody else's."

@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec import UNSET
 
 from harness.base.errors import CallError, HarnessError, StrayMessage
-from harness.base.waiting import keep_trying
+from harness.base.waiting import clock, keep_trying
 from harness.journal.changes import net
 from harness.journal.records import AnyStep, Change, ReadingRecord, Record, RemoveRecord, ResetRecord, Step, each_row
 from harness.judge.judge import RESET_SENDS, Judge, Standard
@@ -138,8 +138,11 @@ class Dialogue:
 
     def _watch_to_the_end(self, record: ResetRecord) -> None:
         """A delete that has not landed yet may still take another row, and after this nobody would see that."""
-        due = set() if is_stopping() or self.judge.halt else self.judge.deletes_under_way()
-        self.readback.watch(record, "settle", lambda _: _stand(due, record), patient=True)
+        due = {} if is_stopping() else self.judge.deletes_under_way()
+        under_way = clock() - min(due.values(), default=clock())
+        self.readback.watch(record, "settle", lambda _: _stand(set(due), record), patient=True)
+        if record.lag:
+            record.lag = round(record.lag + under_way, 3)
 
     def remove(self, places: Iterable[Place], probe: str | None, attempt: int = 1) -> None:
         """One row at a time, each on a fresh reading, since taking one away may give the next another key."""

@@ -1,8 +1,8 @@
 """Cleans up after an earlier run, from its journal: finds the rows that hold its nonces, and takes them away."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.journal.changes import Reading, checksum
@@ -26,25 +26,25 @@ from harness.runner.attempt import Attempt
 from harness.runner.runner import Runner
 
 
-@dataclass(slots=True)
-class Remains:
+class Remains(Struct):
     """What one attempt has left in the stores."""
 
     begin: BeginRecord
     # The cleanup turns that are aimed by the nonce alone.
     turns: list[Turn]
-    met_harm: bool
-    rows: Changes = field(default_factory=dict)
+    is_held_back: bool
+    rows: Changes = {}
 
 
 class Recovery:
-    def __init__(self, records: Iterable[Record], shape: Shape, *, stopped_at_harm: bool) -> None:
+    def __init__(self, records: Iterable[Record], shape: Shape, *, ended_safely: bool) -> None:
+        """`ended_safely`: the run watched its cleanups to the end, and saw no harm."""
         # The stores that the run wrote to, or may have.
         self.written: set[str] = set()
         # A probe was cut off, and format 1 has no record of its nonce.
         self.lacks_a_nonce = False
         self._listening = shape.listening
-        self._stopped_at_harm = stopped_at_harm
+        self._ended_safely = ended_safely
         self._attempts: dict[str, Remains] = {}
         self._ownership = Ownership()
         # By store and checksum of the key: the rows that stood before they could hold a nonce.
@@ -61,8 +61,7 @@ class Recovery:
         for store, (_, rows, *_) in reading.items():
             for key, row in (rows or {}).items():
                 if (store, checksum(key)) not in self._older and (author := self._ownership.author_in(row)):
-                    attempt = self._attempts[author.nonce]
-                    remains = found.setdefault(author.nonce, Remains(attempt.begin, attempt.turns, attempt.met_harm))
+                    remains = found.setdefault(author.nonce, replace(self._attempts[author.nonce], rows={}))
                     change = remains.rows.setdefault(store, Change(0))
                     change.added.append(Row(key, after=row))
                     change.net += 1
@@ -84,15 +83,15 @@ class Recovery:
                 self._older.add((store, checksum(row.key)))
         self.written |= got.union(begin.writes + begin.may_write if verdict.outcome_unknown else ()) - self._listening
 
-        # A turn that has done harm may do so again. One that was said and missed its row may be the late cause.
-        was_said = any(isinstance(step, TurnRecord) and step.cleanup for step in conversation.steps)
-        met_harm = bool(verdict.halt) or (self._stopped_at_harm and was_said)
-        says = [] if met_harm else [turn.say for turn in begin.cleanup if MASK not in turn.say]
+        # A turn that has done harm may do so again. So may one that was answered, and has missed its row unwatched.
+        was_said = any(isinstance(step, TurnRecord) and step.cleanup and not step.error for step in conversation.steps)
+        is_held_back = bool(verdict.halt) or (was_said and not self._ended_safely)
+        says = [] if is_held_back else [turn.say for turn in begin.cleanup if MASK not in turn.say]
         turns = [Turn(say) for say in says if is_aimed_by_nonce(say)]
         begin = replace(
             begin, writes=sorted(got.intersection(begin.may_write).union(begin.writes)), older={}, worker=""
         )
-        self._attempts[begin.nonce] = Remains(begin, turns, met_harm)
+        self._attempts[begin.nonce] = Remains(begin, turns, is_held_back)
 
 
 def take_away(runner: Runner, remains: Remains) -> None:
