@@ -158,8 +158,9 @@ class Judge:
             if not self._stores[store].listens:
                 self.ownership.note(store, row, whose)
                 if (store, row.key) not in self.ownership.claims:
-                    is_news = during_turn and not (row.aside or row.probe or self._stores[store].noisy)
-                    self.leftovers.note(store, row, speaker if is_news else "")
+                    is_watched = during_turn or (row.foreign and not self._stores[store].acts)
+                    is_news = is_watched and not (row.aside or row.probe or self._stores[store].noisy)
+                    self.leftovers.note(store, row, speaker, is_news=is_news)
             if isinstance(whose, Author) and row.before is None and (row.aside or step.cleanup) and not row.background:
                 is_repeat = any(repeats(row) for name, repeats in whose.repeats if name == store)
                 late[whose].add({} if is_repeat else {store: Change(1, [Row(row.key, after=row.after)])})

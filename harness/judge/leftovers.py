@@ -16,20 +16,20 @@ class Leftovers:
         self._altered: dict[Place, Leftover] = {}
         self._originals: dict[Place, Any] = {}
 
-    def note(self, store: str, row: Row, probe: str) -> None:
-        """`probe` is the one during which the row moved, or an empty text."""
+    def note(self, store: str, row: Row, probe: str, *, is_news: bool) -> None:
+        """`probe` is the one during which the row moved, or an empty text between probes."""
         place = store, row.key
         if place in self._appeared:
             if row.after is None:
                 del self._appeared[place]
-        elif place in self._originals or (probe and row.foreign):
+        elif place in self._originals or (is_news and row.foreign):
             if same(self._originals.setdefault(place, row.before), row.after):
                 del self._originals[place], self._altered[place]
-            elif probe:
+            elif is_news:
                 self._altered[place] = Leftover(
                     store, "removed" if row.after is None else "changed", row.key, probe=probe
                 )
-        elif probe and row.after is not None:
+        elif is_news and row.after is not None:
             self._appeared[place] = Leftover(store, "added", row.key, probe=probe)
 
     def left_behind(self, ownership: Ownership) -> list[Leftover]:

@@ -179,7 +179,8 @@ def _failed_variations(run: RunResult) -> list[str]:
 def _describe_yours(left: Leftover) -> str:
     if left.change == "net":
         return f"{left.store}: {plural(-left.net, 'row')} fewer than before the run"
-    return f"{left.store}: your row {left.key} was {left.change} during {left.probe}"
+    when = f"during {left.probe}" if left.probe else "between probes"
+    return f"{left.store}: your row {left.key} was {left.change} {when}"
 
 
 def _describe_left(left: Leftover, run: RunResult) -> str:
