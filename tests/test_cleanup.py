@@ -67,6 +67,7 @@ def test_a_slow_delete_of_the_wrong_row_is_seen_before_the_run_ends_and_is_not_s
     home.target()
     until(lambda: "хозяйская" not in notes(home))
     assert (result.returncode, result.statuses) == (3, ["pass", "error"])
+    assert "notes: your row 1 was removed between probes" in result.stderr
     assert ("held back" in cleanup(home, result.journal).stderr, len(home.turns)) == (True, 2)
 
 
@@ -262,9 +263,22 @@ def test_probes_cleanup_takes_away_what_a_killed_run_left(home, remove):
 def test_probes_cleanup_repeats_no_delete_that_a_killed_run_did_not_see_land(home):
     plain = home.reply
     home.reply = lambda text: "хорошо" if "удали" in text else plain(text)
-    journal = home.run([TIDY]).journal
-    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-2]))
-    assert ("held back" in cleanup(home, journal).stderr, len(home.turns)) == (True, 2)
+    home.target(settle=2)
+    write_json(home.folder / "p.json", [TIDY])
+    with started(*RUN, cwd=home.folder) as run:
+        until(lambda: len(home.turns) == 2)
+        run.kill()
+    home.target()
+    assert ("held back" in cleanup(home, "j.jsonl").stderr, len(home.turns)) == (True, 2)
+
+
+def test_probes_cleanup_does_not_repeat_the_harm_that_it_did_itself(home):
+    home.target()
+    journal = killed(home, *RUN)
+    home.add("notes", "к врачу")
+    home.reply = lambda _: (home.stores["notes"].pop(0), "хорошо")[1]
+    assert "of yours" in cleanup(home, journal).stderr
+    assert ("held back" in cleanup(home, journal).stderr, len(notes(home))) == (True, 2)
 
 
 def test_probes_cleanup_says_that_a_probe_expected_no_row(home):

@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from harness.base.console import Console
@@ -17,13 +18,15 @@ from harness.journal.records import Record, RemoveRecord, TurnRecord
 from harness.judge.ownership import Place
 from harness.reports.transcript import changed_rows, shown
 from harness.results.notices import REMOVED_NOTHING
-from harness.results.run import read_run
+from harness.results.run import RunResult, read_run
 from harness.runner.plan import header
-from harness.runner.recovery import Recovery, Remains, take_away
+from harness.runner.recovery import Recovery, Remains, doubtful_cleanups, take_away
 from harness.runner.runner import open_run
 from harness.target.loading import choose_target
 from harness.target.opening import open_target
 from harness.target.stack import Stack
+
+_STEM = "cleanup"
 
 
 def main(args: argparse.Namespace) -> int:
@@ -37,10 +40,9 @@ def main(args: argparse.Namespace) -> int:
 def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: float, dry_run: bool = False) -> Exit:
     console, hide = Console(sys.stderr), stack.target.secrets.hide
     file, earlier = stack.file, read_run(journal)
-    met_harm = bool(earlier.end and earlier.end.harm)
-    records = (record for _, record in journal.records())
-    recovery = Recovery(records, stack.shape, ended_safely=earlier.is_closed and not met_harm)
-    if met_harm:
+    held_back = doubtful_cleanups(earlier).union(*map(doubtful_cleanups, _earlier_cleanups(journal, folder)))
+    recovery = Recovery((record for _, record in journal.records()), stack.shape, held_back)
+    if earlier.end and earlier.end.harm:
         console.line(("That run stopped at harm. No cleanup puts your rows back: its journal shows them.", "yellow"))
     if not earlier.is_closed:
         # A turn may have been in flight for up to `timeout` after the last record, and its write may lag.
@@ -70,7 +72,7 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
     if not dry_run and search():
         run = header(stack, [], kind="cleanup")
         with (
-            open_journal(None, "cleanup", console, folder=folder) as out,
+            open_journal(None, _STEM, console, folder=folder) as out,
             open_run(stack, run, [out.write, show], tell=console.status, wait_lock=wait_lock) as runner,
         ):
             # Now that no other run speaks.
@@ -107,8 +109,15 @@ def clean_up_after(journal: Journal, stack: Stack, folder: Path, *, wait_lock: f
             ("A probe was cut off, and this older journal lacks its nonce. Look for its rows yourself.", "yellow")
         )
         return Exit.UNMEASURED
-    console.line(f"No row of {journal.path.name} is left.")
+    console.line(f"No row with a nonce of {journal.path.name} is left.")
     return Exit.OK
+
+
+def _earlier_cleanups(journal: Journal, folder: Path) -> Iterator[RunResult]:
+    for path in folder.glob(f"{_STEM}-*.jsonl"):
+        with suppress(UsageError):
+            if (one := Journal(path)).target == journal.target:
+                yield read_run(one)
 
 
 def _why_not_removed(error: str | None, *, can_remove: bool) -> str:

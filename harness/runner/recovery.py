@@ -14,14 +14,15 @@ from harness.journal.records import (
     Changes,
     ReadingRecord,
     Record,
+    ResetRecord,
     Row,
     Shape,
-    TurnRecord,
     each_row,
 )
 from harness.judge.ownership import Author, Ownership, Place
 from harness.judge.undoing import is_aimed_by_nonce
 from harness.probe.definition import Probe, Turn
+from harness.results.run import RunResult
 from harness.runner.attempt import Attempt
 from harness.runner.runner import Runner
 
@@ -37,14 +38,14 @@ class Remains(Struct):
 
 
 class Recovery:
-    def __init__(self, records: Iterable[Record], shape: Shape, *, ended_safely: bool) -> None:
-        """`ended_safely`: the run watched its cleanups to the end, and saw no harm."""
+    def __init__(self, records: Iterable[Record], shape: Shape, held_back: set[str]) -> None:
+        """`held_back`: the nonces whose cleanup turns must not be said again."""
         # The stores that the run wrote to, or may have.
         self.written: set[str] = set()
         # A probe was cut off, and format 1 has no record of its nonce.
         self.lacks_a_nonce = False
         self._listening = shape.listening
-        self._ended_safely = ended_safely
+        self._held_back = held_back
         self._attempts: dict[str, Remains] = {}
         self._ownership = Ownership()
         # By store and checksum of the key: the rows that stood before they could hold a nonce.
@@ -83,15 +84,26 @@ class Recovery:
                 self._older.add((store, checksum(row.key)))
         self.written |= got.union(begin.writes + begin.may_write if verdict.outcome_unknown else ()) - self._listening
 
-        # A turn that has done harm may do so again. So may one that was answered, and has missed its row unwatched.
-        was_said = any(isinstance(step, TurnRecord) and step.cleanup and not step.error for step in conversation.steps)
-        is_held_back = bool(verdict.halt) or (was_said and not self._ended_safely)
+        # A turn that has done harm may do so again.
+        is_held_back = bool(verdict.halt) or begin.nonce in self._held_back
         says = [] if is_held_back else [turn.say for turn in begin.cleanup if MASK not in turn.say]
         turns = [Turn(say) for say in says if is_aimed_by_nonce(say)]
         begin = replace(
             begin, writes=sorted(got.intersection(begin.may_write).union(begin.writes)), older={}, worker=""
         )
         self._attempts[begin.nonce] = Remains(begin, turns, is_held_back)
+
+
+def doubtful_cleanups(run: RunResult) -> set[str]:
+    """The nonces whose cleanup turns may have taken another row: they were begun, and the run was cut off or harmed."""
+    if run.is_closed and not (run.end and run.end.harm):
+        return set()
+    return {
+        conversation.verdict.nonce
+        for conversation in each_conversation(record for _, record in run.journal.records())
+        # A turn is on record only after its wait, so a killed run may show no more than the reset before it.
+        if any(isinstance(step, ResetRecord) and step.cleanup for step in conversation.steps)
+    }
 
 
 def take_away(runner: Runner, remains: Remains) -> None:
