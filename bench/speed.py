@@ -5,7 +5,7 @@ from functools import partial
 from bench.measure import BIN, alternate, echo_server, echo_target, once, print_table, scratch
 from tests.support.cli import write_json
 
-ROUNDS = {25: 21, 2500: 5, 25_000: 3}
+ROUNDS = {25: 21, 2500: 5, 25_000: 5}
 NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 BASELINE = """
