@@ -142,9 +142,8 @@ def why_not_day(text: str, day: date, today: date, language: Language) -> str:
 
 
 def _mentions(text: str, today: date, language: Language) -> Iterator[_Mention]:
-    farewell = rf"(?i)(?:[.!?,;\n—–-]|\bи |\band )[ *_]*+(?:{_USAGES[language].farewells})(?! ?[^\W_])"
-    text = wording(re.sub(farewell, ",", text)).replace("@", "|")
-    near, forms, shifts = _patterns(language)
+    near, forms, shifts, farewells = _patterns(language)
+    text = wording(farewells.sub(",", text)).replace("@", "|")
 
     def take(pattern: re.Pattern[str]) -> list[re.Match[str]]:
         """Each phrase is read once, by the first pattern that fits it."""
@@ -181,8 +180,10 @@ def _after(today: date, days: int) -> _Mention:
 
 
 @cache
-def _patterns(language: Language) -> tuple[dict[re.Pattern[str], int], list[re.Pattern[str]], re.Pattern[str]]:
-    """Those of its usage: `near`, `forms` and `shifts`."""
+def _patterns(
+    language: Language,
+) -> tuple[dict[re.Pattern[str], int], list[re.Pattern[str]], re.Pattern[str], re.Pattern[str]]:
+    """Those of its usage: `near`, `forms`, `shifts` and `farewells`."""
     usage, (months, weekdays) = _USAGES[language], _names(language)
     names = {"MONTH": months, "WEEKDAY": weekdays, "DAY": [r"\d\d?", *usage.ordinals]}
     names["COUNT"] = [r"\d{1,3}", *usage.cardinals]
@@ -194,7 +195,9 @@ def _patterns(language: Language) -> tuple[dict[re.Pattern[str], int], list[re.P
         return re.compile(rf"(?<!\w)(?<!\d[.:/-])(?:{spelt_out(form)})(?:(?<=\d{{4}})г)?(?!\w)(?![.:/]\d)")
 
     near = {whole(form): days for form, days in usage.near.items()}
-    return near, list(map(whole, usage.forms)), re.compile(spelt_out(usage.shifts))
+    # A whole clause after another. It is read before `wording`, which would turn a line break into a space.
+    farewells = re.compile(rf"(?i)(?:[.!?,;\n—–-]|\bи |\band )[ *_]*+(?:{usage.farewells})(?! ?[^\W_])")
+    return near, list(map(whole, usage.forms)), re.compile(spelt_out(usage.shifts)), farewells
 
 
 def _number(word: str, names: list[str]) -> int:
