@@ -70,7 +70,7 @@ class JournalWriter:
         return self._descriptor is not None
 
     def write(self, record: Record) -> None:
-        """A live run's record is with the operating system when this returns. Others are by their `end` record."""
+        """A live run's record is with the operating system when this returns. Other runs are written in batches."""
         if isinstance(record, RunRecord):
             for piece in _header_pieces(record):
                 self._append(piece)

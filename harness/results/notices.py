@@ -25,7 +25,7 @@ _LEFT_BEHIND = (
     "The run did not delete these rows. `{}` tries again, with their store's `remove` or their "
     "probe's cleanup turns, and says why any row stays. Where there is neither, first give the store a `remove`."
 )
-_AFTER_HARM = " It says no cleanup turn of a probe that met with harm, since the turn may do harm again."
+_AFTER_HARM = " The command says no cleanup turn of a probe that met with harm, since the turn may do harm again."
 _YOURS = "No cleanup puts these back. The journal shows each row as it was, if its store has a `key`."
 _APPEARED = (
     "No nonce shows whether a probe added these rows or you did, so they stay. Delete those that are not yours. "
@@ -69,7 +69,7 @@ def notices(run: RunResult) -> list[Notice]:
         for check in tries[0].now_passing
         if run.header.failed_before.get(tries[0].verdict.id) != "known" and all(check in t.now_passing for t in tries)
     )
-    slow = f"the run raised its wait from {run.header.settle:g} s to {run.longer_settle:.2g} s"
+    slow = f"the run raised its wait from {run.header.settle:g} s to {run.longer_settle:g} s"
     left = end.left_behind if end else []
     yours = (_describe_yours(one) for one in left if one.change != "added")
     added = (_describe_left(one, run) for one in left if one.change == "added")
